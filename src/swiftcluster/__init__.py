@@ -1,0 +1,42 @@
+"""Fast, exact k-means.
+
+Names load on first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from swiftcluster.clustering import Clustering as Clustering
+    from swiftcluster.model import ClusterModel as ClusterModel
+    from swiftcluster.randomness import SeededRandomNumberGenerator as SeededRandomNumberGenerator
+    from swiftcluster.solver.problem import InitializationRule as InitializationRule
+    from swiftcluster.solver.stopping import StopReason as StopReason
+    from swiftcluster.solver.stopping import StopRule as StopRule
+
+__version__ = "0.1.0.dev0"
+
+_HOMES = {
+    "ClusterModel": "model",
+    "Clustering": "clustering",
+    "InitializationRule": "solver.problem",
+    "SeededRandomNumberGenerator": "randomness",
+    "StopReason": "solver.stopping",
+    "StopRule": "solver.stopping",
+    "choose_number_of_groups": "choosing",
+    "load": "clustering",
+    "palette": "images",
+    "posterize": "images",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'swiftcluster' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"swiftcluster.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

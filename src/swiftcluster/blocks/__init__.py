@@ -1,0 +1,1 @@
+"""Blocks know how some rows are stored, and do the bulk work on them."""

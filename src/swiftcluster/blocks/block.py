@@ -1,0 +1,139 @@
+"""The block: some rows, their weights, and everything of their length."""
+
+import numpy as np
+
+from swiftcluster.blocks import direct, planner
+from swiftcluster.blocks.matrix import UnusableValueError, part_size, parts_of, rounded_up, rows_of
+from swiftcluster.blocks.seeding import greedy_picks
+from swiftcluster.blocks.tally import Ledger, Tally
+from swiftcluster.kernels import rows as kernels
+from swiftcluster.kernels import sampling
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.machine.team import Team
+
+
+class Block:
+    """Dense rows. Every answer depends only on the centres passed; what it keeps is a cache."""
+
+    def __init__(
+        self,
+        values: Array,
+        weights: Array | None,
+        team: Team,
+        *,
+        start: int = 0,
+        once: bool = False,
+    ) -> None:
+        """`start` is its first row's number in the source; `once`, that it gets a single pass."""
+        self.start = start
+        self.values, self.weights, self.team = values, weights, team
+        self.count, self.columns = values.shape
+        self.rows = rows_of(values)
+        self._once = once
+        self._labels = np.zeros(rounded_up(self.count, LANES), np.int32)
+        self._assigner: planner.Assigner | None = None
+        self._ledger: Ledger | None = None
+        self._centers: Array | None = None
+        self._bits = 0
+
+    @property
+    def strategy(self) -> str:
+        return self._assigner.name if self._assigner else ""
+
+    def like(self, pieces: list[Array], weights: Array | None) -> "Block":
+        """A block of the same kind, for pieces of `values` laid end to end."""
+        return Block(np.concatenate(pieces), weights, self.team)
+
+    def take(self, rows: Array | slice) -> Array:
+        """Some rows as centres."""
+        return np.array(self.values[rows], np.float64, order="C")
+
+    def assign(self, centers: Array) -> Array:
+        """Each row's nearest centre. The next call overwrites the array."""
+        if centers is not self._centers:
+            if self._centers is not None and len(centers) != len(self._centers):
+                self._assigner = self._ledger = None
+            if self._assigner and planner.too_coarse(self._assigner, self.columns):
+                self._assigner, self._bits = None, 16
+            self._assigner = self._assigner or planner.plan(
+                self.rows, self._labels, centers, self.team, self._once, self._bits
+            )
+            self._assigner.assign(centers)
+            self._centers = centers
+            self._check()
+        return self._labels[: self.count]
+
+    def tally(self, centers: Array, afresh: bool = False) -> Tally:
+        self.assign(centers)
+        if self._ledger is None:
+            self._ledger = Ledger(self.rows, self.weights, self._labels, centers, self.team)
+        elif afresh:
+            self._ledger.forget()
+        return self._ledger.update(centers)
+
+    def tally_of(self, labels: Array, groups: int) -> Tally:
+        """The tally of a given partition, measured from the origin."""
+        padded, origins = np.zeros_like(self._labels), np.zeros((groups, self.columns))
+        padded[: self.count] = labels
+        tally = Ledger(self.rows, self.weights, padded, origins, self.team).update(origins)
+        if not np.abs(tally.sums).max() <= tally.weight * kernels.LARGEST_VALUE:
+            raise UnusableValueError
+        return tally
+
+    def own_distances(self, centers: Array) -> Array:
+        """Each row's squared distance to its nearest centre."""
+        labels, out, cost = self.assign(centers), np.empty(self.count), 2 + self.columns / 6
+        size = part_size(cost)
+        call = kernels.own_distances.bind(self.rows, labels, centers, out, size)
+        self.team.run(call, parts_of(self.count, size), self.count * cost)
+        return out
+
+    def distances(self, centers: Array) -> Array:
+        """The distance from every row to every centre."""
+        distances = direct.distances(self.rows, centers, self.team)
+        self._check()
+        return distances
+
+    def greedy_picks(self, centers: Array, draws: Array, deadline: float) -> Array:
+        """Rows that k-means++ adds to `centers`: a round for each row of uniform `draws`."""
+        labels = self.assign(centers) if len(centers) > 1 else np.zeros(self.count, np.int32)
+        picks = greedy_picks(self.rows, self.weights, labels, centers, draws, deadline, self.team)
+        self._check()
+        return picks
+
+    def sample(self, centers: Array | None, rates: Array, seed: int) -> tuple[Array, Array]:
+        """Some rows, and weights under which they stand for all. See `kernels.sampling`."""
+        labels = self._labels if centers is None else self.assign(centers)
+        draw = sampling.Draw(
+            labels=labels,
+            centers=rates if centers is None else centers,
+            by_distance=centers is not None,
+            rates=rates,
+            weights=rates if self.weights is None else self.weights,
+            weighted=self.weights is not None,
+            seed=seed + self.start,
+            factors=np.empty(self.count, np.float32),
+        )
+        cost = 2 + draw.by_distance * self.columns / 6
+        size = part_size(cost)
+        call = sampling.draw_rows.bind(self.rows, draw, size)
+        self.team.run(call, parts_of(self.count, size), self.count * cost)
+        chosen = np.flatnonzero(draw.factors != 0)
+        factors = draw.factors[chosen].astype(np.float64)
+        return self.values[chosen], factors if self.weights is None else factors * self.weights[
+            chosen
+        ]
+
+    def final_labels(self, centers: Array, numbers: Array) -> Array:
+        """Each row's entry of `numbers`. The array is handed over, so the block starts anew."""
+        labels, size = self.assign(centers), part_size(0.5)
+        self._assigner = self._ledger = self._centers = None
+        self._labels = np.zeros(len(self._labels), np.int32)
+        call = kernels.renumber.bind(labels, numbers, self.count, size)
+        self.team.run(call, parts_of(self.count, size), self.count / 2)
+        return labels
+
+    def _check(self) -> None:
+        if self.rows.unusable[0]:
+            raise UnusableValueError

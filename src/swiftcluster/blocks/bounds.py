@@ -1,0 +1,94 @@
+"""The assigner for tables and embeddings. See `kernels.bounds`."""
+
+import numpy as np
+
+from swiftcluster.blocks.codes import new_codes, new_panels
+from swiftcluster.blocks.matrix import frame_of, parts_of, room, rounded_up, rows_of
+from swiftcluster.kernels import bounds as kernels
+from swiftcluster.kernels.leagues import project_on_main_axes
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.rows import Rows
+
+_CHUNK_BYTES = 1 << 18
+
+
+def _neighbors_together(centers: Array, league: int, team: Team) -> Array:
+    """An order of the centres, by halving them along their longest axis until leagues remain."""
+    groups, columns = centers.shape
+    order, size = np.arange(groups, dtype=np.int32), 1 << (groups - 1).bit_length()
+    rows, axes, positions = rows_of(centers), np.zeros(team.threads * columns), np.empty(groups)
+    while size > league:
+        call = project_on_main_axes.bind(rows, order, size, groups, axes, positions)
+        team.run(call, parts_of(groups, size), 2 * centers.size)
+        order = order[np.lexsort((positions, np.arange(groups) // size))]
+        size //= 2
+    return order
+
+
+class BoundAssigner:
+    def __init__(
+        self,
+        rows: Rows,
+        labels: Array,
+        centers: Array,
+        team: Team,
+        *,
+        bits: int,
+        most_leagues: int,
+        keep: bool,
+    ) -> None:
+        groups = len(centers)
+        vectors = 1 if groups <= LANES else 2
+        slots = rounded_up(groups, vectors * LANES)
+        shift = (max(vectors * LANES, parts_of(slots, most_leagues)) - 1).bit_length()
+        count = parts_of(slots, 1 << shift)
+        # A chunk's codes should stay in cache while each league reads them.
+        chunk = min(_CHUNK_BYTES * 8 // (rows.columns * bits), rows.count // (4 * team.threads))
+        chunk = min(kernels.LARGEST_CHUNK, rounded_up(max(chunk, 64), LANES))
+        self._chunks = parts_of(rows.count, chunk)
+        places = chunk * (self._chunks if keep else min(team.threads, self._chunks))
+        codes = new_codes(frame_of(rows), places, bits)
+        order = _neighbors_together(centers, 1 << shift if keep else slots * 2, team)
+        self._leagues = kernels.Leagues(
+            panels=new_panels(codes, slots, vectors, team.threads),
+            order=np.concatenate([order, np.full(slots - groups, order[-1])]),
+            groups=groups,
+            slots=slots,
+            count=count,
+            shift=shift,
+            drifts=room(slots, np.float32),
+            vector_drifts=room(slots // LANES, np.float32),
+        )
+        self._bounds = kernels.Bounds(
+            codes=codes,
+            kept=keep,
+            chunk=chunk,
+            labels=labels,
+            slots=room(places, np.int32),
+            upper=room(places, np.float32),
+            lower=room(places * count, np.float32),
+            effort=np.zeros((team.threads, kernels.EFFORT_WIDTH), np.int64),
+        )
+        self.name = f"{bits}-bit screen" + (f", bounds on {count} sets of centres" if keep else "")
+        self.bits = bits
+        self._rows, self._team = rows, team
+        self._before: Array | None = None
+
+    def assign(self, centers: Array) -> None:
+        rows, bounds, leagues, team = self._rows, self._bounds, self._leagues, self._team
+        fresh = self._before is None
+        before = centers if self._before is None else self._before
+        call = kernels.move_centers.bind(leagues, rows_of(centers), before, fresh)
+        team.run(call, leagues.slots // LANES, centers.size)
+        call = kernels.assign_by_bounds.bind(rows, bounds, leagues, centers, fresh)
+        work = rows.count * (5 + leagues.slots * (4 + bounds.codes.width) / 100)
+        team.run(call, self._chunks, work)
+        self._before = centers if bounds.kept else None
+
+    def effort(self) -> tuple[int, int]:
+        """How many distances have been screened so far, and how many rechecked exactly."""
+        effort = np.add.reduce(self._bounds.effort).tolist()
+        screened = effort[kernels.SCORED] * min(self._leagues.slots, 1 << self._leagues.shift)
+        return screened, effort[kernels.RECHECKED]

@@ -1,0 +1,66 @@
+"""Describing NumPy arrays to kernels."""
+
+import math
+
+import numpy as np
+
+from swiftcluster.kernels.frame import Frame, locate
+from swiftcluster.kernels.machine.language import Array, Constant
+from swiftcluster.kernels.rows import Rows
+
+FEW_COLUMNS = 4  # Up to here, kernels are compiled for the exact number of columns.
+_ADJACENT = Constant(1)
+_CACHE_LINE = 64
+_SMALL_BYTES = 1 << 14
+
+
+class UnusableValueError(ValueError):
+    """A kernel met a value that is not finite, or too large. The caller knows how to name it."""
+
+
+def rows_of(values: Array) -> Rows:
+    count, columns = values.shape
+    row_step, column_step = values.strides
+    size, few = values.itemsize, columns <= FEW_COLUMNS
+    return Rows(
+        values=values,
+        count=count,
+        columns=Constant(columns) if few else columns,
+        row_step=Constant(columns) if few and row_step == columns * size else row_step // size,
+        column_step=_ADJACENT if column_step == size or columns == 1 else column_step // size,
+        unusable=np.zeros(1, np.int32),
+    )
+
+
+def frame_of(rows: Rows) -> Frame:
+    origin, spread = np.zeros(rows.columns), np.empty(1)
+    locate(rows, origin, spread)
+    if not 0 <= spread[0] < math.inf:
+        origin[:], spread[0] = 0, 1
+    narrow = rows.values.itemsize <= 2 or rows.values.dtype == np.float32
+    # The limits keep the unit itself, and underflow in the definition, within range.
+    limit = 100 if narrow else 450
+    exponent = max(-limit, min(limit, -(math.frexp(spread[0])[1] // 2)))
+    return Frame(origin=origin.astype(np.float32) if narrow else origin, unit=2.0**exponent)
+
+
+def room(count: int, dtype: type) -> Array:
+    """Uninitialised memory. If large it starts on a cache line, so no vector straddles two."""
+    if count < _SMALL_BYTES // 8:
+        return np.empty(count, dtype)
+    spare: Array = np.empty(count + _CACHE_LINE, dtype)
+    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
+    return spare[start : start + count]
+
+
+def parts_of(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def rounded_up(count: int, size: int) -> int:
+    return -(-count // size) * size
+
+
+def part_size(cost: float, step: int = 1) -> int:
+    """How many items of this cost, in nanoseconds, make a part that is worth handing out."""
+    return rounded_up(int(20_000 / cost) + 1, step)

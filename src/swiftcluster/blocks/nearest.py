@@ -1,0 +1,38 @@
+"""Labelling new rows by finished centres."""
+
+import functools
+
+import numpy as np
+
+from swiftcluster.blocks import direct
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import UnusableValueError, rows_of
+from swiftcluster.kernels.direct import assign_directly
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+
+_BRIEF = 20_000  # Nanoseconds of work for which even a team and a block are too much to set up.
+
+
+class Nearest:
+    """Centres with their order in ties: of two equally near, the earlier in `tie_order` wins."""
+
+    def __init__(self, centers: Array, tie_order: Array) -> None:
+        self._centers, self._numbers = centers.take(tie_order, 0), tie_order
+
+    @functools.cached_property
+    def _by_column(self) -> Array:
+        return np.ascontiguousarray(self._centers.T)
+
+    def labels(self, values: Array, threads: int | None) -> Array:
+        (groups, columns), count = self._centers.shape, len(values)
+        if count > 2 and count * direct.row_cost(columns, groups) > _BRIEF:
+            with Team(threads) as team:
+                return Block(values, None, team, once=True).final_labels(
+                    self._centers, self._numbers
+                )
+        rows, labels = rows_of(values), np.empty(count, np.int32)
+        assign_directly(rows, self._by_column, groups, labels, count)
+        if rows.unusable[0]:
+            raise UnusableValueError
+        return self._numbers[labels]

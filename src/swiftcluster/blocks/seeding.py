@@ -1,0 +1,64 @@
+"""Running the rounds of greedy k-means++ on one block. See `kernels.seeding`."""
+
+import numpy as np
+
+from swiftcluster.blocks.codes import new_codes, new_panels
+from swiftcluster.blocks.matrix import frame_of, parts_of, room, rounded_up
+from swiftcluster.blocks.planner import screen_bits
+from swiftcluster.kernels import seeding as kernels
+from swiftcluster.kernels.machine import clock
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.rows import Rows
+from swiftcluster.kernels.seeding import MOST_CANDIDATES, SLICE
+
+
+def greedy_picks(
+    rows: Rows,
+    weights: Array | None,
+    labels: Array,
+    centers: Array,
+    draws: Array,
+    deadline: float,
+    team: Team,
+) -> Array:
+    """One more seed for each row of `draws`, as row numbers; fewer if rows or time run out."""
+    count, (rounds, trials) = rows.count, draws.shape
+    slices, places, cells = parts_of(count, SLICE), rounded_up(count, LANES) + LANES, rounds + 1
+    codes = new_codes(frame_of(rows), places, screen_bits(rows.columns))
+    screen = kernels.Screen(
+        codes=codes,
+        panels=new_panels(codes, MOST_CANDIDATES, MOST_CANDIDATES // LANES, 1),
+        worst=np.empty(slices, np.float32),
+    )
+    seeds = kernels.Seeds(
+        weights=np.ones(count) if weights is None else weights / weights.max(),
+        trials=trials,
+        draws=np.sort(draws),
+        picks=np.zeros(cells + LANES, np.int32),
+        candidates=np.zeros(MOST_CANDIDATES, np.int32),
+        winner=np.empty(rows.columns),
+        state=np.empty(3, np.int64),
+        nearest=np.empty(count),
+        scores=np.empty(count, np.float32),
+        bars=np.empty(count, np.float32),
+        starts=np.empty(cells, np.int64),
+        lengths=np.empty(cells, np.int64),
+        potentials=np.empty(cells),
+        cell_bars=np.empty(cells, np.float32),
+        open_cells=np.empty(cells, np.int32),
+        arena=np.empty(3 * places, np.int32),
+        listed=room(places, np.int32),
+        hits=room(places, np.int32),
+        gains=np.empty(slices * MOST_CANDIDATES, np.float32),
+    )
+    call = kernels.encode_rows.bind(rows, screen, seeds, labels, centers)
+    team.run(call, slices, count * (10 + rows.columns / 2))
+    score, cost, cell = kernels.score_candidates.bind(screen, seeds), 2 + codes.width / 6, 0
+    while not rows.unusable[0] and (listed := kernels.advance(rows, screen, seeds, cell, rounds)):
+        if clock.now() > deadline:
+            break
+        team.run(score, parts_of(listed, SLICE), listed * cost)
+        cell += 1
+    return seeds.picks[1 : cell + 1]

@@ -1,0 +1,122 @@
+"""What an assignment comes to, group by group; and keeping it up to date as rows move."""
+
+import numpy as np
+
+from swiftcluster.blocks.matrix import part_size, parts_of, room, rounded_up
+from swiftcluster.kernels import tally as kernels
+from swiftcluster.kernels.machine.language import Array, Constant
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.rows import Rows
+
+_MOST_SEGMENTS = 64
+_NO_WEIGHTS = np.zeros(1)
+
+
+class Tally:
+    """Float64 sums over each group's rows. Tallies add. A block's own lasts until its next pass."""
+
+    def __init__(self, sums: Array, totals: Array) -> None:
+        self.sums, self.totals = sums, totals
+        overall = np.add.reduce(totals, 1).tolist()
+        self.weight: float = overall[kernels.WEIGHTS]
+        self.inertia: float = overall[kernels.SQUARES]
+        self.moves: float = overall[kernels.MOVES]
+        self.stale: float = overall[kernels.STALE]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.sums + other.sums, self.totals + other.totals)
+
+    def copy(self) -> "Tally":
+        return Tally(self.sums.copy(), self.totals.copy())
+
+    @property
+    def weights(self) -> Array:
+        return self.totals[kernels.WEIGHTS]
+
+    @property
+    def squares(self) -> Array:
+        """Each group's weighted sum of squared distances to its centre."""
+        return self.totals[kernels.SQUARES]
+
+    @property
+    def sizes(self) -> Array:
+        return self.totals[kernels.SIZES]
+
+    @property
+    def members(self) -> Array:
+        """Each group's rows of positive weight."""
+        return self.totals[kernels.MEMBERS]
+
+    def means(self, centers: Array, team: Team) -> Array:
+        """Each group's mean, or its centre where it has no members."""
+        groups, columns = centers.shape
+        means, size = np.empty((groups, columns)), part_size(2 + columns / 2)
+        call = kernels.divide.bind(self.sums, self.totals, centers, means, groups, columns, size)
+        team.run(call, parts_of(groups, size), groups * columns / 2)
+        return means
+
+
+class Ledger:
+    """A block's tally, corrected after each pass for just the rows whose label changed."""
+
+    def __init__(
+        self, rows: Rows, weights: Array | None, labels: Array, centers: Array, team: Team
+    ) -> None:
+        groups, columns = centers.shape
+        # Long enough that drafts stay small beside the rows; a power of two, to share out evenly.
+        wanted = min(
+            _MOST_SEGMENTS, max(1, rows.count // max(1024, groups * (16 + 512 // columns)))
+        )
+        segment_rows = rounded_up(parts_of(rows.count, 1 << (wanted - 1).bit_length()), LANES)
+        segments = parts_of(rows.count, segment_rows)
+        draft_width = kernels.DRAFT_HEAD + rounded_up(columns, kernels.DRAFT_HEAD)
+        drafts, counted = room(segments * groups * draft_width, np.float64), labels.copy()
+        drafts.fill(0)
+        self._books = kernels.Books(
+            labels=labels,
+            counted=counted,
+            weights=_NO_WEIGHTS if weights is None else weights,
+            weighted=Constant(weights is not None),
+            groups=groups,
+            sums=np.empty((groups, columns)),
+            totals=np.empty((kernels.STALE + 1, groups)),
+            drafts=drafts,
+            draft_width=draft_width,
+            segments=segments,
+            segment_rows=segment_rows,
+        )
+        self._rows, self._team, self._centers = rows, team, centers
+        self.forget()
+
+    def forget(self) -> None:
+        """Makes the next update count every row afresh."""
+        self._books.counted[: self._rows.count] = -1
+        self._books.sums.fill(0)
+        self._books.totals.fill(0)
+
+    def update(self, centers: Array) -> Tally:
+        books, tally = self._books, self._post(centers)
+        if tally.stale:
+            moves, stale = books.totals[kernels.MOVES].copy(), books.totals[kernels.STALE] > 0
+            count, size = self._rows.count, part_size(1)
+            self._team.run(
+                kernels.forget_stale.bind(books, count, size), parts_of(count, size), count
+            )
+            books.sums[stale], books.totals[:, stale] = 0, 0
+            self._post(centers)
+            books.totals[kernels.MOVES] = moves
+            tally = Tally(books.sums, books.totals)
+        return tally
+
+    def _post(self, centers: Array) -> Tally:
+        rows, books, team = self._rows, self._books, self._team
+        groups, columns = centers.shape
+        work = rows.count * (1 + columns / 8)
+        team.run(kernels.draft_moves.bind(rows, books, centers), books.segments, work)
+        cost = 10 + books.segments * (2 + columns / 4)
+        size = part_size(cost, 8)
+        call = kernels.post_drafts.bind(books, columns, self._centers, centers, size)
+        team.run(call, parts_of(groups, size), groups * cost)
+        self._centers = centers
+        return Tally(books.sums, books.totals)

@@ -1,0 +1,38 @@
+"""The progress table that `show_diagnostics` prints."""
+
+from swiftcluster.solver.problem import Iteration, Observer
+from swiftcluster.solver.stopping import StopReason
+
+_EXPLANATIONS = {
+    StopReason.CONVERGED: "no row changed group",
+    StopReason.NEGLIGIBLE_CHANGE: "the default convergence test was met",
+    StopReason.DISTANCE_CHANGE: "the change in distance fell below its limit",
+    StopReason.CENTER_SHIFT: "the centres moved less than their limit",
+    StopReason.ITERATIONS: "the maximum number of iterations was reached",
+    StopReason.RUN_TIME: "the run time was used up",
+}
+
+
+class Diagnostics(Observer):
+    def __init__(self) -> None:
+        self._last_note = ""
+
+    def started(self, rows: int, groups: int) -> None:
+        print(f"Clustering {rows} observations into {groups} groups.", flush=True)
+
+    def noted(self, note: str) -> None:
+        if note != self._last_note:
+            print(note, flush=True)
+        self._last_note = note
+
+    def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
+        if number == 1:
+            print(f"{'Iter.':>5} {'Dist.':>16} {'%Cng.':>10} {'Time':>10}")
+        distance, seconds = iteration
+        shown = f"{distance:.4f}" if 1 <= distance < 1e11 else f"{distance:.6g}"
+        percent = "-" if change is None else f"{100 * change:.4f}"
+        print(f"{number:>5} {shown:>16} {percent:>10} {seconds:>10.4f}", flush=True)
+
+    def finished(self, reason: StopReason, seconds: float) -> None:
+        print(f"Stopped ({reason}): {_EXPLANATIONS[reason]}.")
+        print(f"Total time: {seconds:.4f} seconds.", flush=True)

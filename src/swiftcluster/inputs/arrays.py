@@ -1,0 +1,133 @@
+"""Array-like data, weights and centres."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.rows import LARGEST_VALUE
+
+_WIDE_COLUMNS, _CHEAP_COPY_BYTES = 32, 1 << 28
+_CELLS_AT_ONCE = 1 << 22
+_SMALLEST_SPAN = 1e-150
+_WEIGHT_RANGE = 1e-100, 1e18
+
+
+def real_array(data: Any, name: str) -> Array:
+    """`data` as a NumPy array of a type that kernels read, without a copy where possible."""
+    if type(data) is not np.ndarray:
+        if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+            data = np.ma.filled(data.astype(np.float64), np.nan)
+        try:
+            data = np.asarray(data)
+        except ValueError:
+            raise ValueError(f"the rows of {name} differ in length; make them equal") from None
+    kind = data.dtype.kind
+    if kind in "OUS":
+        return _from_objects(data, name)
+    if kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {data.dtype}; convert it first")
+    if data.itemsize > 8:
+        with np.errstate(over="ignore"):
+            return data.astype(np.float64)
+    if not data.dtype.isnative or not data.flags.aligned:
+        return data.astype(data.dtype.newbyteorder("="))
+    return data.view(np.uint8) if kind == "b" else data
+
+
+def _from_objects(cells: Array, name: str) -> Array:
+    numbers = np.empty(cells.shape)
+    for place, cell in np.ndenumerate(cells):
+        try:
+            if isinstance(cell, str | bytes):
+                raise TypeError
+            numbers[place] = np.nan if cell is None else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            shown = cell.item() if isinstance(cell, np.generic) else cell
+            raise TypeError(
+                f"{name} must hold numbers, but has {shown!r:.40}{_at(place)}; convert it first"
+            ) from None
+    return numbers
+
+
+def _at(place: tuple[int, ...]) -> str:
+    parts = [f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False)]
+    return f" in {', '.join(parts)}" if parts else ""
+
+
+def as_matrix(data: Any, name: str = "the data") -> Array:
+    """Rows of variables; one dimension means one variable. Kernels check the values as they read."""
+    values = real_array(data, name)
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise ValueError(
+            f"{name} must be a table of rows and columns, but has shape {values.shape}; "
+            "reshape it to (rows, columns)"
+        )
+    if not values.shape[1]:
+        raise ValueError(f"{name} has no columns")
+    scattered = values.shape[1] > _WIDE_COLUMNS and values.strides[1] != values.itemsize
+    if scattered and values.nbytes <= _CHEAP_COPY_BYTES:
+        return np.ascontiguousarray(values)
+    return values
+
+
+def check_values(values: Array, name: str = "the data") -> None:
+    """Names the first value that cannot be measured, if there is one."""
+    step = max(1, _CELLS_AT_ONCE // values.shape[1])
+    for start in range(0, len(values), step):
+        unusable = ~(np.abs(values[start : start + step], dtype=np.float64) <= LARGEST_VALUE)
+        if unusable.any():
+            row, column = divmod(int(unusable.argmax()), values.shape[1])
+            _refuse(float(values[start + row, column]), name, _at((start + row, column)))
+
+
+def _refuse(value: float, name: str, place: str) -> NoReturn:
+    if np.isfinite(value):
+        raise ValueError(
+            f"{name} has {value:g}{place}, outside the range of +-{LARGEST_VALUE:g} "
+            "in which squared distances can be added up; rescale it"
+        ) from None
+    word = "NaN" if np.isnan(value) else "infinity"
+    raise ValueError(f"{name} has {word}{place}; remove or replace it") from None
+
+
+def check_resolution(values: Array) -> None:
+    """Refuses rows that differ, but by so little that their squared distances all vanish."""
+    span = float(values.max()) - float(values.min())
+    if 0 < span < _SMALLEST_SPAN:
+        raise ValueError(
+            f"the data spans a range of only {span:g}, below the {_SMALLEST_SPAN:g} "
+            "at which squared distances vanish; rescale it"
+        ) from None
+
+
+def as_weights(weights: Any, rows: int) -> Array:
+    numbers = np.array(real_array(weights, "weights"), np.float64)
+    if numbers.shape != (rows,):
+        raise ValueError(f"weights has shape {numbers.shape}; give one for each of the {rows} rows")
+    lightest, heaviest = _WEIGHT_RANGE
+    wrong = ~((numbers >= 0) & (numbers < np.inf))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"the weight of row {row} is {numbers[row]}; weights are finite and >= 0")
+    if not numbers.any():
+        raise ValueError("all weights are 0; give at least one row a positive weight")
+    if not lightest <= numbers.max() <= heaviest:
+        raise ValueError(
+            f"the largest weight is {numbers.max():g}, outside the range {lightest:g} to "
+            f"{heaviest:g}; rescale the weights"
+        )
+    return numbers
+
+
+def as_centers(centers: Any, columns: int, name: str) -> Array:
+    points = np.array(as_matrix(centers, name), np.float64, order="C")
+    if points.shape[1] != columns:
+        raise ValueError(
+            f"{name} has shape {points.shape}, but the data has {columns} columns; "
+            "give one row for each centre"
+        )
+    check_values(points, name)
+    return points

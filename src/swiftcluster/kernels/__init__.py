@@ -1,0 +1,1 @@
+"""Inner loops, written in Python and compiled to bare machine code by `machine`."""

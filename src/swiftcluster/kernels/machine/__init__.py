@@ -1,0 +1,1 @@
+"""Compiling, caching and running kernels. Nothing here knows about k-means."""

@@ -1,0 +1,132 @@
+"""Running the parts of a kernel on several threads.
+
+Helpers come from one ordinary pool. Between calls they wait a moment inside a kernel, without the
+GIL, so handing out work takes a microsecond, and even a short pass gains from them. The caller
+works too and never waits for a helper to arrive.
+"""
+
+import contextlib
+import functools
+import os
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from swiftcluster.kernels.machine.language import Array, Call, Kernel, inline
+from swiftcluster.kernels.machine.simd import atomic_add, atomic_load, atomic_swap, pause, run_entry
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+MOST_THREADS = 1024
+# Work is estimated in nanoseconds on one core.
+_WORTH_SHARING = 8_000
+_WORTH_WAKING = 150_000
+_BETWEEN_SIGNAL_CHECKS = 5_000_000
+_PATIENCE = 50_000  # Idle turns, about a millisecond, after which a helper goes back to the pool.
+
+# The board that threads share. Counters that they contend for lie in separate cache lines.
+_ENTRY, _SLOTS, _BACK, _UNCLAIMED, _CLOSED, _FRONT, _UNFINISHED, _BOARD = 0, 1, 2, 3, 4, 16, 32, 48
+
+
+@inline
+def _claim(board: Array) -> bool:
+    while True:
+        unclaimed = atomic_load(board, _UNCLAIMED)
+        if unclaimed == 0 or atomic_swap(board, _UNCLAIMED, unclaimed, unclaimed - 1):
+            return unclaimed > 0
+
+
+@Kernel
+def _lead(board: Array, entry: int, slots: int, parts: int, quota: int) -> int:
+    """Posts `parts` new parts, if any. Runs `quota` parts, or drops all if it is negative.
+
+    Gives 0 once every part has finished.
+    """
+    if parts:
+        board[_ENTRY], board[_SLOTS], board[_UNFINISHED] = entry, slots, parts
+        # Working from opposite ends tends to keep the same rows in the same core's cache.
+        board[_FRONT], board[_BACK] = 0, parts - 1
+        atomic_add(board, _UNCLAIMED, parts)
+    while _claim(board):
+        if quota > 0:
+            run_entry(entry, slots, board[_FRONT], 0)
+        board[_FRONT] += 1
+        atomic_add(board, _UNFINISHED, -1)
+        quota -= 1
+        if quota == 0:
+            return 1
+    while atomic_load(board, _UNFINISHED):
+        pause()
+    return 0
+
+
+@Kernel
+def _help(board: Array, worker: int) -> None:
+    idle = 0
+    while idle < _PATIENCE and not atomic_load(board, _CLOSED):
+        idle += 1
+        if _claim(board):
+            run_entry(board[_ENTRY], board[_SLOTS], atomic_add(board, _BACK, -1), worker)
+            atomic_add(board, _UNFINISHED, -1)
+            idle = 0
+        pause()
+
+
+@functools.cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="swiftcluster")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Team:
+    """The threads of one run, for use by the thread that made it. Leaving `with` releases them."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = min(threads or usable_cpus(), MOST_THREADS)
+        self._board = np.zeros(_BOARD, np.int64)
+        self._helpers: dict[int, Future[int]] = {}
+        self._work_seen = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._board[_CLOSED] = 1
+
+    def run(self, call: Call, parts: int, work: float) -> None:
+        """Runs every part of a kernel. `work` is roughly what all take on one core, in ns."""
+        if parts <= 1:
+            if parts:
+                call()
+            return
+        self._work_seen += work
+        if work > _WORTH_SHARING and self._work_seen > _WORTH_WAKING:
+            self._wake(min(parts, self.threads))
+        # Ctrl-C is only noticed in Python, so come back to it often.
+        quota = 1 + int(parts * _BETWEEN_SIGNAL_CHECKS / (work + _BETWEEN_SIGNAL_CHECKS / 2))
+        job = self._board, call.entry.address, call.address
+        try:
+            while _lead(*job, parts, quota):
+                parts = 0
+        except BaseException:
+            _lead(*job, 0, -1)  # No helper may still be using the arrays when they are freed.
+            raise
+
+    def _wake(self, threads: int) -> None:
+        for worker in range(1, threads):
+            helper = self._helpers.get(worker)
+            if helper is None or helper.done():
+                call = _help.bind(self._board, worker)
+                # No thread starts at interpreter exit or past a quota; the caller then works alone.
+                with contextlib.suppress(RuntimeError):
+                    self._helpers[worker] = _pool().submit(call)

@@ -1,0 +1,112 @@
+"""Reading dense rows, and the one definition of distance."""
+
+from functools import singledispatch
+from typing import Any
+
+from swiftcluster.kernels.machine.language import Array, Kernel, Literal, Record, inline, outline
+from swiftcluster.kernels.machine.simd import (
+    Vector,
+    doubles,
+    load_some,
+    multiply_add,
+    prefetch,
+    store_some,
+    total,
+)
+from swiftcluster.kernels.machine.target import DOUBLE_LANES
+
+# Beyond this, sums of squared differences could overflow float64.
+LARGEST_VALUE = 1e140
+INFINITY = float("inf")
+
+
+class Rows(Record):
+    """A matrix of any real type, as it lies in memory. Steps count elements."""
+
+    values: Array
+    count: int
+    columns: int
+    row_step: int
+    column_step: int
+    unusable: Array  # Set to 1 by any kernel that meets a value it cannot measure.
+
+
+@inline
+def read(rows: Rows, row: int, column: int, lanes: Literal) -> Vector:
+    """A row's values from `column` on, with zeros past its end."""
+    at = row * rows.row_step + column * rows.column_step
+    return load_some(rows.values, at, rows.column_step, rows.columns - column, lanes)
+
+
+@inline
+def value_at(rows: Rows, row: int, column: int) -> Any:
+    at = row * rows.row_step + column * rows.column_step
+    return doubles(load_some(rows.values, at, 1, 1, 1), 1)[0]
+
+
+@inline
+def fetch(rows: Rows, row: int) -> None:
+    """Starts bringing a row that will soon be read into the cache."""
+    for column in range(0, min(rows.columns, 64), 8):
+        prefetch(rows.values, row * rows.row_step + column * rows.column_step)
+
+
+@outline
+def inspect_row(rows: Rows, row: int) -> None:
+    for column in range(rows.columns):
+        if not abs(value_at(rows, row, column)) <= LARGEST_VALUE:
+            rows.unusable[0] = 1
+
+
+@outline
+def exact_distance(rows: Rows, row: int, centers: Array, center: int) -> float:
+    """The definition: squared differences in float64, added in column order, nothing fused."""
+    distance = 0.0
+    for column in range(rows.columns):
+        difference = value_at(rows, row, column) - centers[center * rows.columns + column]
+        distance += difference * difference
+    return distance
+
+
+@inline
+def is_nearer(rows: Rows, row: int, centers: Array, center: int, other: int) -> bool:
+    """The definition of nearest: by `exact_distance`, and on a tie the lower index."""
+    one, two = exact_distance(rows, row, centers, center), exact_distance(rows, row, centers, other)
+    return one < two or (one == two and center < other)
+
+
+@inline
+@singledispatch
+def distance(rows: Rows, row: int, centers: Array, center: int) -> Any:
+    """The definition up to the order of the sum: within `columns` roundings of it."""
+    squares = doubles(0, DOUBLE_LANES)
+    for column in range(0, rows.columns, DOUBLE_LANES):
+        at, left = center * rows.columns + column, rows.columns - column
+        difference = read(rows, row, column, DOUBLE_LANES) - load_some(
+            centers, at, 1, left, DOUBLE_LANES
+        )
+        squares = multiply_add(difference, difference, squares)
+    return total(squares)
+
+
+@inline
+@singledispatch
+def copy_row(rows: Rows, row: int, out: Array, place: int) -> None:
+    for column in range(0, rows.columns, DOUBLE_LANES):
+        values = read(rows, row, column, DOUBLE_LANES)
+        store_some(out, place * rows.columns + column, values, rows.columns - column)
+
+
+@Kernel
+def own_distances(
+    rows: Rows, labels: Array, centers: Array, out: Array, size: int, part: int
+) -> None:
+    """Each row's squared distance to the centre of its group."""
+    for row in range(part * size, min(rows.count, (part + 1) * size)):
+        out[row] = distance(rows, row, centers, labels[row])
+
+
+@Kernel
+def renumber(labels: Array, numbers: Array, count: int, size: int, part: int) -> None:
+    for row in range(part * size, min(count, (part + 1) * size)):
+        labels[row] = numbers[labels[row]]

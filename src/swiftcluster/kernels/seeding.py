@@ -1,0 +1,256 @@
+"""Greedy k-means++, pruned by the triangle inequality (Raff, 2021).
+
+A round draws candidates, one to a lane, and scores them all at once against the cells that they can
+reach; a cell is the rows nearest to one seed. Codes only rank the candidates and rule rows out.
+The distances that later draws depend on are exact.
+"""
+
+from swiftcluster.kernels.codes import ROUNDOFF, Codes, encode
+from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
+from swiftcluster.kernels.machine.simd import (
+    floats,
+    lane_numbers,
+    load,
+    local,
+    mask_bits,
+    maximum,
+    minimum,
+    multiply_add,
+    root,
+    select,
+    smallest,
+    store,
+)
+from swiftcluster.kernels.machine.target import LANES, TILE_ROWS
+from swiftcluster.kernels.panels import FLOOR, ROW_LIMIT, TILE, Panels, fill_slots, score_tile
+from swiftcluster.kernels.rows import INFINITY, Rows, copy_row, distance
+
+MOST_CANDIDATES = 16
+SLICE = 256
+_HUGE = 1e30
+
+# The entries of `Seeds.state`.
+LISTED, OPEN_CELLS, ARENA_END = range(3)
+
+
+class Screen(Record):
+    """The rows and the current candidates as codes."""
+
+    codes: Codes
+    panels: Panels
+    worst: Array  # For each slice, the largest error of a code for its length.
+
+
+class Seeds(Record):
+    """Cell 0 holds the rows nearest to the centres given; cell j those nearest to `picks[j]`."""
+
+    weights: Array  # At most 1.
+    trials: int
+    draws: Array  # A uniform number for each candidate of each round.
+    picks: Array
+    candidates: Array
+    winner: Array  # The values of the newest seed.
+    state: Array
+    # For each row:
+    nearest: Array  # Its squared distance to its seed.
+    scores: Array  # The same in the frame, as float32.
+    bars: Array  # A candidate that scores above this cannot take the row.
+    # For each cell:
+    starts: Array  # Of its rows in `arena`.
+    lengths: Array
+    potentials: Array
+    cell_bars: Array  # A candidate that scores above this against the seed takes no row.
+    open_cells: Array
+    arena: Array  # Three times the rows.
+    # For each row that is scored this round:
+    listed: Array
+    hits: Array  # A bit for each candidate that may take it.
+    gains: Array  # For each slice and candidate.
+
+
+@inline
+def _bar(screen: Screen, row: int, squared: float) -> float:
+    """Inverts `panels.at_least`: a candidate within d of x is no longer than |x| + d."""
+    codes = screen.codes
+    length, norm = root(squared) * codes.frame.unit, root(codes.norms[row])
+    length += codes.errors[row] + FLOOR + 1.1 * screen.worst[0] * (norm + length)
+    return length * length * (1 + 40 * ROUNDOFF) + 21 * ROUNDOFF * norm * norm
+
+
+@inline
+def _settle(screen: Screen, seeds: Seeds, row: int, squared: float) -> None:
+    unit = screen.codes.frame.unit
+    seeds.nearest[row], seeds.scores[row] = squared, min(squared * unit * unit, _HUGE)
+    seeds.bars[row] = _bar(screen, row, squared)
+
+
+@Kernel
+def encode_rows(
+    rows: Rows, screen: Screen, seeds: Seeds, labels: Array, centers: Array, part: int
+) -> None:
+    codes, stop, worst = screen.codes, min(rows.count, (part + 1) * SLICE), floats(0, LANES)
+    for at in range(part * SLICE, stop, LANES):
+        encode(rows, codes, at, minimum(lane_numbers(LANES), stop - at - 1), at, ROW_LIMIT)
+        errors = load(codes.errors, at, LANES) / (root(load(codes.norms, at, LANES)) + FLOOR / 10)
+        worst = select(errors < INFINITY, maximum(errors, worst), worst)
+    screen.worst[part] = -smallest(0 - worst)
+    for row in range(part * SLICE, stop):
+        seeds.nearest[row] = distance(rows, row, centers, labels[row])
+
+
+@Kernel
+def score_candidates(screen: Screen, seeds: Seeds, part: int) -> None:
+    vectors, stop = screen.panels.vectors, min(seeds.state[LISTED], (part + 1) * SLICE)
+    gains, scores = local(floats(0, LANES), 2), local(floats(0, LANES), TILE)
+    gains[0] = gains[1] = floats(0, LANES)
+    for tile in range(part * SLICE, stop, TILE_ROWS):
+        score_tile(screen.codes, seeds.listed, tile, screen.panels, 0, scores)
+        for entry in range(TILE_ROWS):
+            row, hits = seeds.listed[tile + entry], 0
+            weight = seeds.weights[row] * (tile + entry < stop)
+            for vector in range(vectors):
+                score = scores[entry * vectors + vector]
+                gain = maximum(seeds.scores[row] - score, 0)
+                gains[vector] = multiply_add(gain, weight, gains[vector])
+                hits |= mask_bits(score <= seeds.bars[row]) << vector * LANES
+            seeds.hits[tile + entry] = hits
+    for vector in range(vectors):
+        store(seeds.gains, part * MOST_CANDIDATES + vector * LANES, gains[vector])
+
+
+@outline
+def _weigh_cell(screen: Screen, seeds: Seeds, cell: int) -> None:
+    potential, farthest = 0.0, 0.0
+    for at in range(seeds.starts[cell], seeds.starts[cell] + seeds.lengths[cell]):
+        squared = seeds.nearest[seeds.arena[at]]
+        potential += squared * seeds.weights[seeds.arena[at]]
+        farthest = max(farthest, squared)
+    seeds.potentials[cell] = potential
+    # A candidate more than twice as far from the seed as a row is cannot be nearer to that row.
+    seeds.cell_bars[cell] = _bar(screen, seeds.picks[cell], 4 * farthest) if cell else INFINITY
+
+
+@inline
+def _first_cell(rows: Rows, screen: Screen, seeds: Seeds) -> None:
+    for part in range((rows.count + SLICE - 1) // SLICE):
+        screen.worst[0] = max(screen.worst[0], screen.worst[part])
+    end = 0
+    for row in range(rows.count):
+        _settle(screen, seeds, row, seeds.nearest[row])
+        seeds.arena[end] = row
+        end += seeds.weights[row] > 0
+    seeds.starts[0], seeds.lengths[0], seeds.state[ARENA_END] = 0, end, end
+
+
+@inline
+def _best_candidate(seeds: Seeds) -> int:
+    best, most = 0, -1.0
+    for trial in range(seeds.trials):
+        gain = 0.0
+        for part in range((seeds.state[LISTED] + SLICE - 1) // SLICE):
+            gain += seeds.gains[part * MOST_CANDIDATES + trial]
+        if gain > most:
+            best, most = trial, gain
+    return best
+
+
+@inline
+def _compact(seeds: Seeds, cells: int) -> int:
+    end = 0
+    for cell in range(cells):
+        for member in range(seeds.lengths[cell]):
+            seeds.arena[end + member] = seeds.arena[seeds.starts[cell] + member]
+        seeds.starts[cell] = end
+        end += seeds.lengths[cell]
+    return end
+
+
+@inline
+def _new_cell(rows: Rows, screen: Screen, seeds: Seeds, new: int) -> None:
+    """Makes the best candidate a seed, and moves the rows that it takes into its cell."""
+    best, arena, end = _best_candidate(seeds), seeds.arena, seeds.state[ARENA_END]
+    seeds.picks[new] = seeds.candidates[best]
+    copy_row(rows, seeds.picks[new], seeds.winner, 0)
+    if end > 2 * rows.count:
+        end = _compact(seeds, new)
+    seeds.starts[new], entry = end, 0
+    for index in range(seeds.state[OPEN_CELLS]):
+        cell = seeds.open_cells[index]
+        start, length, kept = seeds.starts[cell], seeds.lengths[cell], 0
+        for member in range(length):
+            row = arena[start + member]
+            arena[start + kept] = row
+            kept += 1
+            if seeds.hits[entry + member] >> best & 1:
+                squared = distance(rows, row, seeds.winner, 0)
+                if squared < seeds.nearest[row]:
+                    _settle(screen, seeds, row, squared)
+                    arena[end] = row
+                    end, kept = end + 1, kept - 1
+        entry += length
+        if kept < length:
+            seeds.lengths[cell] = kept
+            _weigh_cell(screen, seeds, cell)
+    seeds.lengths[new], seeds.state[ARENA_END] = end - seeds.starts[new], end
+
+
+@inline
+def _draw(seeds: Seeds, cells: int) -> bool:
+    """Draws rows in proportion to weight x squared distance. A round's `draws` ascend."""
+    whole = 0.0
+    for cell in range(cells):
+        whole += seeds.potentials[cell]
+    if not 0 < whole < INFINITY:
+        return False
+    cell, before = 0, 0.0
+    for trial in range(seeds.trials):
+        target = seeds.draws[(cells - 1) * seeds.trials + trial] * whole * (1 - 1e-15)
+        while cell < cells - 1 and before + seeds.potentials[cell] <= target:
+            before += seeds.potentials[cell]
+            cell += 1
+        left = target - before
+        for at in range(seeds.starts[cell], seeds.starts[cell] + seeds.lengths[cell]):
+            share = seeds.nearest[seeds.arena[at]] * seeds.weights[seeds.arena[at]]
+            if share > 0:
+                seeds.candidates[trial] = seeds.arena[at]
+                left -= share
+                if left < 0:
+                    break
+    return True
+
+
+@inline
+def _list_reachable(rows: Rows, screen: Screen, seeds: Seeds, cells: int) -> int:
+    vectors, listed, open_cells = screen.panels.vectors, 0, 0
+    scores = local(floats(0, LANES), TILE)
+    for slot in range(0, vectors * LANES, LANES):
+        picks = load(seeds.candidates, slot, LANES)
+        fill_slots(screen.panels, rows, picks, seeds.trials - slot, slot, 0)
+    for tile in range(0, cells, TILE_ROWS):
+        score_tile(screen.codes, seeds.picks, tile, screen.panels, 0, scores)
+        for cell in range(tile, min(cells, tile + TILE_ROWS)):
+            lowest = scores[(cell - tile) * vectors]
+            lowest = minimum(lowest, scores[(cell - tile + 1) * vectors - 1])
+            if mask_bits(lowest <= seeds.cell_bars[cell]):
+                seeds.open_cells[open_cells] = cell
+                open_cells += 1
+                for member in range(0, seeds.lengths[cell], LANES):
+                    members = load(seeds.arena, seeds.starts[cell] + member, LANES)
+                    store(seeds.listed, listed + member, members)
+                listed += seeds.lengths[cell]
+    store(seeds.listed, listed, lane_numbers(LANES) * 0)
+    seeds.state[LISTED], seeds.state[OPEN_CELLS] = listed, open_cells
+    return listed
+
+
+@Kernel
+def advance(rows: Rows, screen: Screen, seeds: Seeds, cell: int, last: int) -> int:
+    """Forms a cell and starts the next round. Gives the rows to score: 0 once none are left."""
+    if cell:
+        _new_cell(rows, screen, seeds, cell)
+    else:
+        _first_cell(rows, screen, seeds)
+    _weigh_cell(screen, seeds, cell)
+    if cell == last or not _draw(seeds, cell + 1):
+        return 0
+    return _list_reachable(rows, screen, seeds, cell + 1)

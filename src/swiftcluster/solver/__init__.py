@@ -1,0 +1,1 @@
+"""The algorithm, written once against sources and blocks."""

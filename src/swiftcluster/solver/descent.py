@@ -1,0 +1,70 @@
+"""Lloyd's loop."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.tally import Tally
+from swiftcluster.kernels.machine import clock
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.solver.problem import SILENT, Iteration, Run
+from swiftcluster.solver.repair import assign_to_all, tally_all
+from swiftcluster.solver.stopping import StopReason
+from swiftcluster.sources.source import Source
+
+
+class Descent(NamedTuple):
+    centers: Array  # The points that the last iteration assigned to.
+    means: Array
+    tally: Tally
+    history: list[Iteration]
+    reason: StopReason
+
+
+def descend(source: Source, centers: Array, run: Run) -> Descent:
+    """Assigns rows and moves centres to their means until a rule is met."""
+    problem, limits = run.problem, run.problem.limits
+    history: list[Iteration] = []
+    while True:
+        proposed = centers
+        centers, tally = assign_to_all(source, proposed, problem)
+        means = tally.means(centers, source.team)
+        following = problem.admissible(means, centers)
+        distance, now = tally.inertia / tally.weight, clock.now()
+        change = _change(history[-1].distance, distance) if history else None
+        history.append(Iteration(distance, now - run.started))
+        if run.observer is not SILENT:
+            if len(history) <= 2:  # The planner has seen enough by the second pass.
+                run.observer.noted(f"Strategy: {next(iter(source.map(_strategy)))}.")
+            run.observer.iterated(len(history), history[-1], change)
+        shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
+        reason = limits.reason(len(history), change, shift, source.count)
+        if change is not None and not tally.moves and centers is proposed:
+            reason = StopReason.CONVERGED
+        if reason or now > run.deadline:
+            return Descent(centers, means, tally.copy(), history, reason or StopReason.RUN_TIME)
+        centers = following
+
+
+def _strategy(block: Block) -> str:
+    return block.strategy
+
+
+def _change(previous: float, current: float) -> float:
+    return (previous - current) / current if current > 0 else math.inf if previous > 0 else 0.0
+
+
+def recounted(source: Source, descent: Descent, run: Run) -> Descent:
+    """The descent with its sums taken afresh from the rows, free of the running sums' rounding."""
+    centers = descent.centers
+    tally = tally_all(source, centers, afresh=True)
+    means = tally.means(centers, source.team)
+    if descent.reason is StopReason.CONVERGED:
+        settled = run.problem.admissible(means, centers)
+        if (settled != centers).any():  # In the last bits, but centres are to equal means.
+            centers, tally = assign_to_all(source, settled, run.problem)
+            means = tally.means(centers, source.team)
+    last = Iteration(tally.inertia / tally.weight, descent.history[-1].seconds)
+    return Descent(centers, means, tally, [*descent.history[:-1], last], descent.reason)

@@ -1,0 +1,36 @@
+"""Small weighted samples that stand for a large source."""
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.solver.problem import Run
+from swiftcluster.solver.repair import tally_all
+from swiftcluster.sources.source import Source
+
+
+def _sample(block: Block, centers: Array | None, rates: Array, seed: int) -> tuple[Array, Array]:
+    return block.sample(centers, rates, seed)
+
+
+def _gather(source: Source, centers: Array | None, rates: Array, run: Run) -> Source:
+    pieces, weights = zip(*source.map(_sample, centers, rates, run.seed()), strict=True)
+    return source.local(list(pieces), np.concatenate(weights))
+
+
+def plain_sample(source: Source, size: int, run: Run) -> Source:
+    """About `size` rows, drawn by weight. `size` must be large enough that some always are."""
+    return _gather(source, None, np.array([0, size / source.weight]), run)
+
+
+def importance_sample(source: Source, centers: Array, size: int, run: Run) -> Source:
+    """About `size` rows, favouring those far from rough `centers` and those in small groups.
+
+    This is the sensitivity sampling of Bachem, Lucic and Krause (2017): a few far rows that matter
+    to the inertia are all but sure to be drawn.
+    """
+    tally = tally_all(source, centers)
+    weights = np.where(tally.members > 0, tally.weights, np.inf)
+    by_distance = 1 / tally.inertia if tally.inertia > 1e-290 else 0.0
+    by_group = 1 / np.count_nonzero(tally.members) / weights + 1 / tally.weight
+    return _gather(source, centers, np.append(by_distance, by_group) * (size / 3), run)

@@ -1,0 +1,127 @@
+"""The initialization rules."""
+
+import functools
+import math
+import operator
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.tally import Tally
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.seeding import MOST_CANDIDATES
+from swiftcluster.solver.problem import InitializationRule, Run
+from swiftcluster.solver.sampling import importance_sample, plain_sample
+from swiftcluster.sources.source import Source
+
+
+def starting_centers(source: Source, run: Run) -> Array:
+    """`groups` centres. Where distinct rows run out some are copies, which repair then reports."""
+    problem = run.problem
+    if isinstance(problem.start, np.ndarray):
+        return problem.admissible(problem.start, problem.start)
+    centers = (
+        np.empty((0, source.columns)) if problem.fixed_centers is None else problem.fixed_centers
+    )
+    if problem.fixed < problem.groups:
+        centers = _RULES[problem.start](source, centers, run)
+    if len(centers) < problem.groups:
+        centers = np.concatenate([centers, centers[[-1] * (problem.groups - len(centers))]])
+    return centers
+
+
+def sample_size(groups: int) -> int:
+    """Rows enough for k-means++ to do as well as it would on all."""
+    return 4096 + 16 * groups
+
+
+def _plus_plus(source: Source, fixed: Array, run: Run) -> Array:
+    size = sample_size(run.problem.groups)
+    if source.whole is None or source.count > 2 * size:
+        rough = _greedy(plain_sample(source, size // 4, run), fixed, run)
+        source = importance_sample(source, rough, size, run)
+    return _greedy(source, fixed, run)
+
+
+def _greedy(source: Source, centers: Array, run: Run) -> Array:
+    block, groups = source.whole, run.problem.groups
+    assert block is not None
+    trials = min(run.problem.trials or 2 + int(2 * math.log(groups)), MOST_CANDIDATES)
+    draws = run.random.random((groups - len(centers), trials))
+    if not len(centers):
+        lot, draws = draws[0, 0], draws[1:]
+        first = int(lot * block.count)
+        if block.weights is not None:
+            cumulative = np.cumsum(block.weights)
+            first = int(np.searchsorted(cumulative, lot * cumulative[-1], side="right"))
+        centers = block.take(slice(first, first + 1))
+    if len(draws):
+        centers = np.concatenate(
+            [centers, block.take(block.greedy_picks(centers, draws, run.deadline))]
+        )
+    if len(centers) < groups and run.is_late():
+        return _forgy(source, centers, run)
+    return centers
+
+
+def _first_distinct(keys: Array, rows: Array, count: int) -> tuple[Array, Array]:
+    """The `count` distinct rows with the lowest keys, in order."""
+    order = np.argsort(keys, kind="stable")
+    # Adding 0 makes -0.0 and 0.0 the same bytes.
+    whole_rows = (rows[order] + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))
+    chosen = order[np.sort(np.unique(whole_rows, return_index=True)[1])[:count]]
+    return keys[chosen], rows[chosen]
+
+
+def _race(block: Block, count: int, seed: int) -> tuple[Array, Array]:
+    """Rows in the order of exponential waits, which is drawing by weight without replacement."""
+    keys = np.random.default_rng([seed, block.start]).standard_exponential(block.count)
+    if block.weights is not None:
+        with np.errstate(divide="ignore", over="ignore"):
+            keys /= block.weights
+    found = np.empty(0), np.empty((0, block.columns))
+    batch = 2 * count
+    while len(found[0]) < count:
+        entrants = np.argpartition(keys, min(batch, block.count - 1))[:batch]
+        entrants = entrants[keys[entrants] < np.inf]
+        if not len(entrants):
+            break
+        rows = np.concatenate([found[1], block.take(entrants)])
+        found = _first_distinct(np.append(found[0], keys[entrants]), rows, count)
+        keys[entrants] = np.inf
+        batch = min(8 * batch, max(batch, (1 << 23) // block.columns))
+    return found
+
+
+def _forgy(source: Source, fixed: Array, run: Run) -> Array:
+    groups = run.problem.groups
+    found = np.full(len(fixed), -1.0), fixed
+    for keys, rows in source.map(_race, groups, run.seed()):
+        found = _first_distinct(np.append(found[0], keys), np.concatenate([found[1], rows]), groups)
+    return np.concatenate(
+        [fixed, found[1][np.count_nonzero(found[0] < 0) :][: groups - len(fixed)]]
+    )
+
+
+def _deal(block: Block, groups: int, seed: int) -> Tally:
+    labels = np.zeros(block.count, np.int32)
+    dealt = slice(None) if block.weights is None else block.weights > 0
+    hands = (np.arange(len(labels[dealt]), dtype=np.int32) + block.start % groups) % groups
+    labels[dealt] = np.random.default_rng([seed, block.start]).permutation(hands)
+    return block.tally_of(labels, groups)
+
+
+def _random_partitions(source: Source, fixed: Array, run: Run) -> Array:
+    problem = run.problem
+    groups = problem.groups - len(fixed)
+    tally = functools.reduce(operator.add, source.map(_deal, groups, run.seed()))
+    means = tally.means(np.zeros((groups, source.columns)), source.team)
+    centers = np.concatenate([fixed, means])
+    return problem.admissible(centers, np.full_like(centers, source.columns**-0.5))
+
+
+_RULES = {
+    InitializationRule.AV: _plus_plus,
+    InitializationRule.FORGY: _forgy,
+    InitializationRule.RANDOM_PARTITIONS: _random_partitions,
+}

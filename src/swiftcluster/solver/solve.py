@@ -1,0 +1,65 @@
+"""One whole run: seeding, descent, and numbering the groups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swiftcluster.kernels.machine import clock
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.solver.descent import Descent, descend, recounted
+from swiftcluster.solver.problem import Iteration, Observer, Problem, Run
+from swiftcluster.solver.seeding import starting_centers
+from swiftcluster.solver.stopping import StopReason
+from swiftcluster.sources.source import Source
+
+
+class Solution(NamedTuple):
+    """Groups under their final numbers, in the space that was clustered."""
+
+    labels: Any
+    centers: Array
+    means: Array
+    sizes: Array
+    weights: Array  # Of each group's rows.
+    squares: Array  # Each group's share of the inertia.
+    inertia: float
+    tie_order: Array  # Of centres equally near a row, the one that comes first here wins.
+    history: tuple[Iteration, ...]
+    reason: StopReason
+
+
+def solve(
+    source: Source,
+    problem: Problem,
+    random: "np.random.Generator",
+    observer: Observer,
+    started: float,
+) -> Solution:
+    """`started` is the reading of `clock.now` from which the run's time counts."""
+    run = Run(problem, random, observer, started, started + problem.limits.seconds)
+    observer.started(source.count, problem.groups)
+    descent = descend(source, starting_centers(source, run), run)
+    solution = numbered(source, recounted(source, descent, run), problem)
+    observer.finished(solution.reason, clock.now() - started)
+    return solution
+
+
+def numbered(source: Source, descent: Descent, problem: Problem) -> Solution:
+    """Numbers groups by descending size, unless the caller's centres set the order."""
+    tally = descent.tally
+    rank = -tally.sizes
+    rank[: problem.groups if isinstance(problem.start, np.ndarray) else problem.fixed] = -np.inf
+    order = rank.argsort(kind="stable")
+    numbers = order.argsort().astype(np.int32)
+    return Solution(
+        source.labels(descent.centers, numbers),
+        descent.centers.take(order, 0),
+        descent.means.take(order, 0),
+        tally.sizes[order].astype(np.int64),
+        tally.weights[order],
+        tally.squares[order],
+        tally.inertia,
+        numbers,
+        tuple(descent.history),
+        descent.reason,
+    )

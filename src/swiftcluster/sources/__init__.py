@@ -1,0 +1,1 @@
+"""Sources know where blocks live. They hold no k-means logic."""

@@ -1,0 +1,30 @@
+"""The seam between the solver and wherever the rows are."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+
+Result = TypeVar("Result")
+
+
+class Source(Protocol):
+    count: int
+    columns: int
+    weight: float  # Of all rows.
+    team: Team  # For work on centres and samples, in this process.
+
+    @property
+    def whole(self) -> Block | None:
+        """The block that holds every row, if there is one at hand."""
+
+    def map(self, task: Callable[..., Result], *arguments: Any) -> Iterable[Result]:
+        """`task(block, *arguments)` for each block, in row order. Tasks and results pickle."""
+
+    def local(self, pieces: list[Any], weights: Array | None) -> "Source":
+        """A source in memory, for pieces of its blocks' `values` laid end to end."""
+
+    def labels(self, centers: Array, numbers: Array) -> Any:
+        """For every row, the entry of `numbers` for its nearest centre."""
