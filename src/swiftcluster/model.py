@@ -1,22 +1,23 @@
 """`ClusterModel`: data and options, ready to run."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import UnusableValueError
+import numpy as np
+
 from swiftcluster.clustering import Clustering
 from swiftcluster.diagnostics import Diagnostics
-from swiftcluster.inputs import arrays, options
+from swiftcluster.inputs import arrays, layout, options
+from swiftcluster.inputs.dataset import Dataset, MemoryDataset, OpenDataset
+from swiftcluster.inputs.preparation import Preparation
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.randomness import Randomness, as_generator
-from swiftcluster.solver.problem import SILENT, InitializationRule, Problem
-from swiftcluster.solver.repair import TooFewRowsError
-from swiftcluster.solver.solve import solve
+from swiftcluster.solver.problem import SILENT, InitializationRule, Observer, Problem
+from swiftcluster.solver.solve import Solution, solve
 from swiftcluster.solver.stopping import Limits, StopRule
-from swiftcluster.sources.memory import MemorySource
 
 _RULE_NAMES = {rule.value: rule for rule in InitializationRule}
 
@@ -29,7 +30,8 @@ class ClusterModel:
     ([1, 1, 0, 0, 0], [11.0, 0.5])
 
     Args:
-        data: n observations of m variables.
+        data: n observations of m variables: an array, a pandas, Polars or Arrow table, a mapping
+            from names to columns, or a SciPy sparse matrix.
         number_of_groups: k.
         initialization_rule: "av", "forgy", "random_partitions", or k starting centres.
         stopping_rules: The run ends when any is met.
@@ -37,6 +39,14 @@ class ClusterModel:
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
             optimum than one descent finds.
         weights: A weight of w counts the row w times.
+        metric: "euclidean", or "cosine" to group rows by direction.
+        scale: "none", or "standard" to bring each numeric column to mean 0 and deviation 1.
+        missing: "error", or "ignore" to measure a row on the values it has. A row with none
+            gets group -1.
+        categorical: The names of columns that hold categories, which are encoded one-hot.
+        group_size: (smallest, largest) numbers of rows in a group; either may be None.
+        fixed_centers: Centres, in the data's own units, that the first groups keep.
+        column_names: Names for the columns of an array.
         threads: By default, the CPUs that this process may use.
     """
 
@@ -44,9 +54,10 @@ class ClusterModel:
     stopping_rules: tuple[StopRule, ...]
     show_diagnostics: bool
     threads: int | None
-    _values: Array
-    _weights: Array | None
-    _problem: Problem
+    _dataset: Dataset
+    _preparation: Preparation  # Without the statistics, which come from the rows.
+    _problem: Problem  # With centres in the data's own units, and without the size limits.
+    _group_size: tuple[int | None, int | None] | None
 
     def __init__(
         self,
@@ -58,19 +69,37 @@ class ClusterModel:
         show_diagnostics: bool = False,
         refinement: str = "auto",
         weights: Any = None,
+        metric: str = "euclidean",
+        scale: str = "none",
+        missing: str = "error",
+        categorical: Any = None,
+        group_size: tuple[int | None, int | None] | None = None,
+        fixed_centers: Any = None,
+        column_names: Iterable[str] | None = None,
         threads: int | None = None,
     ) -> None:
-        values = arrays.as_matrix(data)
-        rows, columns = values.shape
-        groups = options.positive_count(number_of_groups, "number_of_groups")
-        if not rows:
-            raise ValueError(f"the data has 0 rows, too few for {groups} groups")
-        if groups > rows:
+        dataset = MemoryDataset(*layout.read(data, column_names, categorical), weights)
+        preparation = Preparation(
+            dataset.layout,
+            options.one_of(metric, options.METRICS, "metric"),
+            options.one_of(scale, options.SCALES, "scale"),
+            options.one_of(missing, options.MISSING, "missing"),
+        )
+        if metric == "cosine" and scale == "standard" and arrays.is_sparse(dataset.values):
             raise ValueError(
-                f"the data has {rows} rows, too few for {groups} groups; ask for {rows} or fewer"
+                'metric="cosine" with scale="standard" would fill a sparse matrix, since each '
+                "column's mean is subtracted; leave out one of them, or pass a dense array"
             )
+        groups = options.positive_count(number_of_groups, "number_of_groups")
+        fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.layout)
+        _check_rows(dataset.count, groups, fixed)
+        if group_size is not None:
+            group_size = options.as_size_limits(group_size)
+            if missing == "error":  # Otherwise it is not yet known how many rows get a group.
+                options.feasible_sizes(group_size, dataset.count, groups)
         rules = options.as_rules(stopping_rules)
-        limits, start = Limits.of(rules), _as_start(initialization_rule, groups, columns)
+        limits = Limits.of(rules)
+        start = _as_start(initialization_rule, groups, fixed, dataset.layout)
         if options.one_of(refinement, options.REFINEMENTS, "refinement") == "auto":
             spelled_out = limits.spell_out_descent or not isinstance(start, InitializationRule)
             refinement = "off" if spelled_out else "standard"
@@ -79,9 +108,10 @@ class ClusterModel:
             stopping_rules=rules,
             show_diagnostics=bool(show_diagnostics),
             threads=None if threads is None else options.positive_count(threads, "threads"),
-            _values=values,
-            _weights=None if weights is None else arrays.as_weights(weights, rows),
-            _problem=Problem(groups, start, limits, refinement),
+            _dataset=dataset,
+            _preparation=preparation,
+            _problem=Problem(groups, start, limits, refinement, fixed, metric == "cosine"),
+            _group_size=group_size,
         )
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
@@ -90,37 +120,94 @@ class ClusterModel:
     __delattr__ = __setattr__
 
     def __repr__(self) -> str:
-        rows, columns = self._values.shape
+        rows, columns = self._dataset.count, self._dataset.layout.width
         return f"<ClusterModel: {rows} x {columns} into {self.number_of_groups} groups>"
 
-    def run(self, generator: Randomness = None) -> Clustering:
+    def run(self, generator: Randomness = None, *, observer: Observer | None = None) -> Clustering:
         """Clusters the data.
 
         Args:
             generator: A seed, a NumPy `Generator` or `RandomState`, or an object whose `next()`
                 gives a random 64-bit integer. By default, the system's entropy.
+            observer: Hears how the run goes, in place of the printed diagnostics.
         """
         started, random = clock.now(), as_generator(generator)
-        observer = Diagnostics() if self.show_diagnostics else SILENT
-        with Team(self.threads) as team:
-            source = MemorySource(Block(self._values, self._weights, team))
-            try:
-                solution = solve(source, self._problem, random, observer, started)
-            except UnusableValueError:
-                arrays.check_values(self._values)
-                raise
-            except TooFewRowsError:
-                arrays.check_resolution(self._values)
-                raise
-        return Clustering(solution, self.threads)
+        if observer is None:
+            observer = Diagnostics() if self.show_diagnostics else SILENT
+        with self._open() as data:
+            solution = solve(data.source, self._problem_for(data), random, observer, started)
+            return self._clustering(data, solution)
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[OpenDataset]:
+        """The prepared rows, whose `source` can be solved any number of times."""
+        with Team(self.threads) as team, self._dataset.open(self._preparation, team) as data:
+            yield data
+
+    def _problem_for(self, data: OpenDataset, groups: int | None = None) -> Problem:
+        """The problem in the space that is clustered, optionally for another number of groups."""
+        problem, preparation, rows = self._problem, data.preparation, data.source.count
+        if groups is not None:
+            problem = problem._replace(groups=groups)
+        _check_rows(rows, problem.groups, problem.fixed_centers)
+        if self._group_size:
+            sizes = options.feasible_sizes(self._group_size, rows, problem.groups)
+            problem = problem._replace(group_size=sizes)
+        if preparation.changes_values:
+            start, fixed = problem.start, problem.fixed_centers
+            if fixed is not None:
+                fixed = preparation.prepare_centers(fixed, "fixed_centers")
+            if isinstance(start, np.ndarray):
+                start = preparation.prepare_centers(start, "initialization_rule")
+            problem = problem._replace(start=start, fixed_centers=fixed)
+        return problem
+
+    def _clustering(self, data: OpenDataset, solution: Solution) -> Clustering:
+        census, preparation = data.census(solution), data.preparation
+        centers = preparation.restore_centers(solution.centers)
+        if preparation.scale == "standard" and preparation.metric == "euclidean":
+            # Undoing the scaling is off in the last bits, where the exact value is at hand.
+            centers = np.where(solution.centers == solution.means, census.means, centers)
+            if (fixed := self._problem.fixed_centers) is not None:
+                centers[: len(fixed)] = fixed
+        return Clustering(solution, census, centers, preparation, self.threads)
 
 
-def _as_start(rule: Any, groups: int, columns: int) -> InitializationRule | Array:
+def _check_rows(rows: int, groups: int, fixed: Array | None) -> None:
+    if not rows:
+        raise ValueError(f"the data has 0 rows, too few for {groups} groups")
+    most = rows if fixed is None else rows + len(fixed)
+    if groups > most:
+        raise ValueError(
+            f"the data has {rows} rows, too few for {groups} groups; ask for {most} or fewer"
+        )
+
+
+def _as_fixed(points: Any, groups: int, columns: layout.Layout) -> Array | None:
+    centers = columns.centers(points, "fixed_centers")
+    if len(centers) > groups:
+        raise ValueError(
+            f"fixed_centers has {len(centers)} centres, more than the {groups} groups "
+            "that they count towards; ask for more groups"
+        )
+    return centers if len(centers) else None
+
+
+def _as_start(
+    rule: Any, groups: int, fixed: Array | None, columns: layout.Layout
+) -> InitializationRule | Array:
     if isinstance(rule, str):
         return _RULE_NAMES[options.one_of(rule, _RULE_NAMES, "initialization_rule")]
-    centers = arrays.as_centers(rule, columns, "initialization_rule")
+    centers = columns.centers(rule, "initialization_rule")
+    if fixed is not None and len(fixed) + len(centers) == groups:
+        return np.concatenate([fixed, centers])
     if len(centers) != groups:
         raise ValueError(
             f"initialization_rule has {len(centers)} centres; give one for each of {groups} groups"
+        )
+    if fixed is not None and (centers[: len(fixed)] != fixed).any():
+        raise ValueError(
+            "initialization_rule does not begin with fixed_centers; make them agree, "
+            f"or give just the {groups - len(fixed)} centres that are free"
         )
     return centers

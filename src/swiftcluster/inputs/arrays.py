@@ -1,16 +1,21 @@
 """Array-like data, weights and centres."""
 
-from typing import Any, NoReturn
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
 
+Matrix: TypeAlias = Any  # A two-dimensional NumPy array, or a canonical SciPy CSR array.
+
 _WIDE_COLUMNS, _CHEAP_COPY_BYTES = 32, 1 << 28
 _CELLS_AT_ONCE = 1 << 22
 _SMALLEST_SPAN = 1e-150
 _WEIGHT_RANGE = 1e-100, 1e18
+_NO_SPARSE_GAPS = "a sparse matrix cannot have any, so fill it in or pass a dense array"
 
 
 def real_array(data: Any, name: str) -> Array:
@@ -50,13 +55,32 @@ def _from_objects(cells: Array, name: str) -> Array:
     return numbers
 
 
-def _at(place: tuple[int, ...]) -> str:
-    parts = [f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False)]
+def _at(place: tuple[int | str, ...]) -> str:
+    parts = [f"{axis} {index!r}" for axis, index in zip(("row", "column"), place, strict=False)]
     return f" in {', '.join(parts)}" if parts else ""
 
 
-def as_matrix(data: Any, name: str = "the data") -> Array:
-    """Rows of variables; one dimension means one variable. Kernels check the values as they read."""
+def is_sparse(data: Any) -> bool:
+    """Only a caller who has imported SciPy can hold one of its matrices."""
+    scipy = sys.modules.get("scipy.sparse")
+    return type(data) is not np.ndarray and scipy is not None and scipy.issparse(data)
+
+
+def _as_csr(data: Any, name: str) -> Matrix:
+    if data.ndim > 2 or not data.shape[-1]:
+        raise ValueError(f"{name} has shape {data.shape}; give rows of one or more columns")
+    rows = sys.modules["scipy.sparse"].csr_array(data.reshape(-1, 1) if data.ndim == 1 else data)
+    rows.data = real_array(rows.data, name)
+    if not rows.has_canonical_format:
+        rows = rows.copy()  # It may share its arrays with the caller's.
+        rows.sum_duplicates()
+    return rows
+
+
+def as_matrix(data: Any, name: str = "the data") -> Matrix:
+    """Rows of variables; one dimension means one variable. Kernels check values as they read."""
+    if type(data) is not np.ndarray and is_sparse(data):
+        return _as_csr(data, name)
     values = real_array(data, name)
     if values.ndim == 1:
         values = values[:, None]
@@ -73,14 +97,43 @@ def as_matrix(data: Any, name: str = "the data") -> Array:
     return values
 
 
-def check_values(values: Array, name: str = "the data") -> None:
-    """Names the first value that cannot be measured, if there is one."""
-    step = max(1, _CELLS_AT_ONCE // values.shape[1])
-    for start in range(0, len(values), step):
-        unusable = ~(np.abs(values[start : start + step], dtype=np.float64) <= LARGEST_VALUE)
+def as_dense(values: Matrix) -> Array:
+    return values.toarray() if is_sparse(values) else values
+
+
+def slabs(values: Matrix, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
+    """Runs of rows, each of about this many cells."""
+    rows, columns = values.shape
+    step = max(1, cells // columns)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def check_values(
+    values: Matrix,
+    name: str = "the data",
+    columns: Sequence[str] | None = None,
+    *,
+    gaps: bool = False,
+    start: int = 0,
+) -> None:
+    """Names the first value that cannot be measured, if any. Rows are numbered from `start`."""
+    sparse = is_sparse(values)
+    cells = values.data[:, None] if sparse else values
+    for slab in slabs(cells):
+        sizes = np.abs(cells[slab], dtype=np.float64)
+        unusable = sizes > LARGEST_VALUE if gaps and not sparse else ~(sizes <= LARGEST_VALUE)
         if unusable.any():
-            row, column = divmod(int(unusable.argmax()), values.shape[1])
-            _refuse(float(values[start + row, column]), name, _at((start + row, column)))
+            row, column = divmod(int(unusable.argmax()), cells.shape[1])
+            row += slab.start
+            value = float(cells[row, column])
+            if sparse:
+                column = int(values.indices[row])
+                row = int(np.searchsorted(values.indptr, row, "right")) - 1
+            place = _at((start + row, columns[column] if columns else column))
+            if np.isnan(value) and name == "the data":
+                remedy = _NO_SPARSE_GAPS if sparse else 'fill it in, or fit with missing="ignore"'
+                raise ValueError(f"the data has a missing value (NaN){place}; {remedy}") from None
+            _refuse(value, name, place)
 
 
 def _refuse(value: float, name: str, place: str) -> NoReturn:
@@ -93,7 +146,7 @@ def _refuse(value: float, name: str, place: str) -> NoReturn:
     raise ValueError(f"{name} has {word}{place}; remove or replace it") from None
 
 
-def check_resolution(values: Array) -> None:
+def check_resolution(values: Matrix) -> None:
     """Refuses rows that differ, but by so little that their squared distances all vanish."""
     span = float(values.max()) - float(values.min())
     if 0 < span < _SMALLEST_SPAN:
@@ -123,7 +176,7 @@ def as_weights(weights: Any, rows: int) -> Array:
 
 
 def as_centers(centers: Any, columns: int, name: str) -> Array:
-    points = np.array(as_matrix(centers, name), np.float64, order="C")
+    points = np.array(as_dense(as_matrix(centers, name)), np.float64, order="C")
     if points.shape[1] != columns:
         raise ValueError(
             f"{name} has shape {points.shape}, but the data has {columns} columns; "

@@ -1,21 +1,23 @@
 """The options of `ClusterModel` that do not depend on the kind of data."""
 
 import numbers
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from swiftcluster.solver.stopping import StopRule
 
 REFINEMENTS = ("auto", "off", "standard", "thorough")
+METRICS, SCALES, MISSING = ("euclidean", "cosine"), ("none", "standard"), ("error", "ignore")
 
 
-def positive_count(value: Any, name: str) -> int:
+def positive_count(value: Any, name: str, least: int = 1) -> int:
     if type(value) is not int and (
         isinstance(value, bool) or not isinstance(value, numbers.Integral)
     ):
         raise TypeError(f"{name} must be a whole number, not {value!r:.40}")
-    if value < 1:
-        raise ValueError(f"{name} is {value}; give 1 or more")
+    if value < least:
+        raise ValueError(f"{name} is {value}; give {least} or more")
     return int(value)
 
 
@@ -36,3 +38,49 @@ def as_rules(rules: StopRule | Iterable[StopRule] | None) -> tuple[StopRule, ...
             f"not {rules!r:.60}"
         )
     return listed
+
+
+def as_names(names: Any, option: str) -> tuple[str, ...]:
+    """Column names as text, so that they mean the same in every library and in a model file."""
+    if isinstance(names, str | numbers.Integral) and not isinstance(names, bool):
+        return (str(names),)
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{option} must be a list of column names, not {names!r:.40}")
+    texts = tuple(map(str, names))
+    if len(set(texts)) < len(texts):
+        twice = Counter(texts).most_common(1)[0][0]
+        raise ValueError(f"{option} has the name {twice!r} more than once; make the names differ")
+    return texts
+
+
+def as_size_limits(limits: Any) -> tuple[int | None, int | None]:
+    try:
+        smallest, largest = limits
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"group_size must be (smallest, largest), such as (10, None), not {limits!r:.40}"
+        ) from None
+    return (
+        None if smallest is None else positive_count(smallest, "the smallest group_size", 0),
+        None if largest is None else positive_count(largest, "the largest group_size"),
+    )
+
+
+def feasible_sizes(
+    limits: tuple[int | None, int | None], rows: int, groups: int
+) -> tuple[int, int] | None:
+    """The limits in the solver's form, or None if they limit nothing."""
+    smallest, largest = limits[0] or 0, rows if limits[1] is None else limits[1]
+    if limits[1] is not None and smallest > largest:
+        raise ValueError(f"group_size is {limits}; give the smallest size first")
+    if groups * largest < rows:
+        raise ValueError(
+            f"{groups} groups of at most {largest} rows cannot hold the data: {groups} x {largest} "
+            f"< {rows}; allow {-(-rows // groups)} rows or more, or ask for more groups"
+        )
+    if groups * smallest > rows:
+        raise ValueError(
+            f"the data cannot fill {groups} groups of at least {smallest} rows: {groups} x "
+            f"{smallest} > {rows}; require {rows // groups} rows or fewer, or ask for fewer groups"
+        )
+    return (smallest, min(largest, rows)) if smallest or largest < rows else None

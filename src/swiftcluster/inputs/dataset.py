@@ -1,0 +1,135 @@
+"""The seam between a model and wherever its data is, and the data that is in memory."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.inputs import arrays
+from swiftcluster.inputs._opening import open_block
+from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.inputs.layout import Layout
+from swiftcluster.inputs.moments import Moments, moments_of
+from swiftcluster.inputs.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.solver.repair import TooFewRowsError
+from swiftcluster.solver.solve import Solution
+from swiftcluster.sources.memory import MemorySource
+from swiftcluster.sources.source import Source
+
+
+class ColumnFigures(NamedTuple):
+    """What a summary needs from the rows, in their own units. Both parts add across blocks."""
+
+    overall: Moments
+    within: Array  # Each column's weighted sum of squared deviations from the groups' means.
+
+
+class Census(NamedTuple):
+    """A solution in terms of the caller's rows."""
+
+    group_ids: Any
+    means: Array
+    figures: Callable[[], ColumnFigures | None]  # Called once at most. None if the rows changed.
+
+
+class OpenDataset(Protocol):
+    source: Source  # Of prepared rows.
+    preparation: Preparation  # With its statistics.
+
+    def census(self, solution: Solution) -> Census: ...
+
+
+class Dataset(Protocol):
+    """Rows with their weights."""
+
+    layout: Layout
+    count: int
+
+    def open(
+        self, preparation: Preparation, team: Team
+    ) -> contextlib.AbstractContextManager[OpenDataset]:
+        """Prepares the rows. Inside, a fault in them becomes an error that names its place."""
+
+
+class MemoryDataset:
+    def __init__(self, layout: Layout, values: Matrix, weights: Any) -> None:
+        self.layout, self.values, self.count = layout, values, values.shape[0]
+        self.weights = None if weights is None else arrays.as_weights(weights, self.count)
+
+    @contextlib.contextmanager
+    def open(self, preparation: Preparation, team: Team) -> Iterator[OpenDataset]:
+        try:
+            if preparation.needs_moments:
+                moments = moments_of(self.values, self.weights)
+                preparation = preparation.fitted(moments, arrays.is_sparse(self.values))
+            yield _Open(self, preparation, team)
+        except UnusableValueError:
+            preparation.name_fault(self.values)
+            raise
+        except TooFewRowsError:
+            arrays.check_resolution(self.values)
+            raise
+
+
+class _Open:
+    def __init__(self, dataset: MemoryDataset, preparation: Preparation, team: Team) -> None:
+        self._dataset, self.preparation = dataset, preparation
+        self._prepared = prepared = preparation.apply(dataset.values)
+        weights = prepared.select(dataset.weights)
+        if prepared.kept is not None and not (prepared.kept if weights is None else weights).any():
+            raise ValueError("no row that counts has anything to be measured on")
+        self.source: Source = MemorySource(
+            open_block(prepared.values, weights, team, gaps=prepared.gaps)
+        )
+
+    def census(self, solution: Solution) -> Census:
+        dataset, preparation, team = self._dataset, self.preparation, self.source.team
+        group_ids = self._prepared.spread(solution.labels, -1)
+        rows = _GroupedRows(dataset, group_ids, preparation.missing == "ignore", team.threads)
+        means = solution.means
+        if preparation.changes_values:
+            means = rows.means(preparation.restore_centers(solution.centers), team)
+        return Census(group_ids, means, lambda: rows.figures(means))
+
+
+class _GroupedRows(NamedTuple):
+    """The caller's own rows, with their groups."""
+
+    dataset: MemoryDataset
+    group_ids: Array
+    may_have_gaps: bool
+    threads: int
+
+    def _open(self, team: Team) -> tuple[Any, Array]:
+        values, weights, labels = self.dataset.values, self.dataset.weights, self.group_ids
+        if labels.min() < 0:
+            rows = Prepared(values, labels >= 0)
+            values, weights, labels = map(rows.select, (values, weights, labels))
+        gaps = np.zeros(values.shape[1]) if self.may_have_gaps and has_gaps(values) else None
+        return open_block(values, weights, team, gaps=gaps, once=True), labels
+
+    def means(self, fallback: Array, team: Team) -> Array:
+        block, labels = self._open(team)
+        tally = block.tally_of(labels, len(fallback))
+        means, empty = tally.means(np.zeros(fallback.shape), team), tally.members == 0
+        means[empty] = fallback[empty]
+        return means
+
+    def figures(self, means: Array) -> ColumnFigures | None:
+        """The arrays are the caller's, so they are checked to still give the means of the run."""
+        if self.group_ids.max() >= len(means):
+            return None
+        try:
+            with Team(self.threads) as team:
+                recounted, (block, labels) = self.means(means, team), self._open(team)
+                within = block.column_squares(labels, np.nan_to_num(means)).sum(0)
+            overall = moments_of(block.values, block.weights)
+        except UnusableValueError:
+            return None
+        slack = 1e-9 * np.nan_to_num(overall.deviations) + 1e-11 * np.abs(np.nan_to_num(means))
+        same = np.isclose(recounted, means, 0, slack, equal_nan=True).all()
+        return ColumnFigures(overall, within) if same else None

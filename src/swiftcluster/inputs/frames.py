@@ -1,0 +1,136 @@
+"""Tables of named columns: data frames through narwhals, and mappings from name to column."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from swiftcluster.inputs import arrays, options
+from swiftcluster.kernels.machine.language import Array
+
+_TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")
+
+
+class Table(Protocol):
+    names: tuple[str, ...]
+    count: int
+
+    def matrix(self, names: Sequence[str]) -> Array:
+        """Numeric columns side by side, with NaN for a missing value."""
+
+    def cells(self, name: str) -> list[Any]:
+        """A column as Python values, with None or NaN for a missing one."""
+
+
+def as_table(data: Any) -> Table | None:
+    """`data` as a table, if it is one. narwhals is imported only for what looks like a frame."""
+    if isinstance(data, np.ndarray):
+        fields = data.dtype.names
+        return Columns({name: data[name] for name in fields}) if fields else None
+    if isinstance(data, Mapping):
+        return Columns(data)
+    if not any(hasattr(type(data), mark) for mark in _TABLE_MARKS):
+        return None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, pass_through=True, allow_series=True)
+    except nw.exceptions.DuplicateError:
+        options.as_names(getattr(data, "column_names", data.columns), "the data")
+        raise
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("the data is a lazy frame; collect it first")
+    if isinstance(frame, nw.Series):
+        frame = frame.alias("0" if frame.name in (None, "") else frame.name).to_frame()
+    elif not isinstance(frame, nw.DataFrame):
+        if not hasattr(data, "__arrow_c_stream__"):
+            return None
+        frame = nw.from_arrow(data, backend="pyarrow")
+    return Frame(frame)
+
+
+def _not_numeric(name: str, kind: str) -> TypeError:
+    return TypeError(
+        f"column {name!r} holds {kind}, not numbers; leave it out, convert it, "
+        f"or fit with categorical=[{name!r}]"
+    )
+
+
+def _numbers(column: Any, name: str) -> Array:
+    numbers = np.asanyarray(column)
+    if numbers.dtype.kind in "UST":
+        raise _not_numeric(name, "text")
+    if numbers.dtype.kind == "O":
+        text = next((cell for cell in numbers if isinstance(cell, str)), None)
+        if text is not None:
+            raise _not_numeric(name, f"text such as {text!r:.40}")
+    return arrays.real_array(numbers, f"column {name!r}")
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    if len(columns) == 1:
+        return columns[0][:, None]
+    return np.stack(columns).T
+
+
+class Columns:
+    """A mapping from names to sequences of equal length."""
+
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        self.names = options.as_names(columns, "the data")
+        self._columns = dict(zip(self.names, columns.values(), strict=True))
+        self.count = 0
+        for name, column in self._columns.items():
+            flat = getattr(column, "ndim", 1) == 1 and not isinstance(column, str | Mapping)
+            if not flat or not hasattr(column, "__len__"):
+                raise TypeError(f"column {name!r} must be a list or a one-dimensional array")
+            if name != self.names[0] and len(column) != self.count:
+                raise ValueError(
+                    f"column {name!r} has {len(column)} rows and column {self.names[0]!r} has "
+                    f"{self.count}; make them equal"
+                )
+            self.count = len(column)
+
+    def matrix(self, names: Sequence[str]) -> Array:
+        return _side_by_side([_numbers(self._columns[name], name) for name in names])
+
+    def cells(self, name: str) -> list[Any]:
+        column = self._columns[name]
+        if not isinstance(column, np.ndarray) and (table := as_table(column)):
+            return table.cells(table.names[0])
+        return column.tolist() if isinstance(column, np.ndarray) else list(column)
+
+
+class Frame:
+    """An eager narwhals frame."""
+
+    def __init__(self, frame: Any) -> None:
+        self.names, self.count = options.as_names(frame.columns, "the data"), len(frame)
+        self._frame, self._keys = frame, dict(zip(self.names, frame.columns, strict=True))
+
+    def matrix(self, names: Sequence[str]) -> Array:
+        if self._frame.implementation.is_pandas() and tuple(names) == self.names:
+            native = self._frame.to_native()
+            first, *others = set(native.dtypes)
+            if not others and isinstance(first, np.dtype) and first.kind in "fiub":
+                return native.to_numpy()  # A view, where pandas holds the columns together.
+        return _side_by_side([self._numbers(name) for name in names])
+
+    def _numbers(self, name: str) -> Array:
+        import narwhals as nw
+
+        column = self._frame.get_column(self._keys[name])
+        kind = column.dtype
+        if kind.is_numeric() or kind == nw.Boolean:
+            plain = kind.is_float() or not (kind.is_decimal() or column.null_count())
+            return _numbers((column if plain else column.cast(nw.Float64)).to_numpy(), name)
+        if kind in (nw.Categorical, nw.Enum) or kind.is_temporal() or kind.is_nested():
+            raise _not_numeric(name, f"{type(kind).__name__} values")
+        return _numbers(np.fromiter(self.cells(name), object, self.count), name)
+
+    def cells(self, name: str) -> list[Any]:
+        column = self._frame.get_column(self._keys[name])
+        cells = column.to_list()
+        for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+            cells[row] = None
+        return cells

@@ -1,0 +1,199 @@
+"""From the caller's rows to the space that is clustered, and back for centres."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.inputs import arrays
+from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.inputs.layout import Layout
+from swiftcluster.inputs.moments import Moments
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.rows import LARGEST_VALUE
+
+_CELLS_IN_CACHE = 1 << 15
+
+
+class Prepared(NamedTuple):
+    """Rows in the space that is clustered, without those that have nothing to be measured on."""
+
+    values: Matrix
+    kept: Array | None = None  # A mask over the caller's rows, if any were left out.
+    gaps: Array | None = None  # For blocks, if any value is missing.
+
+    def select(self, rows: Matrix) -> Matrix:
+        """The entries that belong to the rows that were kept."""
+        return rows if self.kept is None or rows is None else rows[self.kept]
+
+    def spread(self, answers: Array, blank: float) -> Array:
+        """An answer for each of the caller's rows."""
+        if self.kept is None:
+            return answers
+        everything = np.full((len(self.kept), *answers.shape[1:]), blank, answers.dtype)
+        everything[self.kept] = answers
+        return everything
+
+
+class Preparation(NamedTuple):
+    """Everything that is done to rows before they meet centres, in a fit and after it.
+
+    A row's prepared form depends on that row alone, so rows can be prepared block by block.
+    """
+
+    layout: Layout
+    metric: str = "euclidean"
+    scale: str = "none"
+    missing: str = "error"
+    offsets: Array | None = None  # Subtracted from each column,
+    divisors: Array | None = None  # which is then divided by this.
+    gaps: Array | None = None  # The prepared columns' means, if rows may have missing values.
+
+    @property
+    def changes_values(self) -> bool:
+        return self.metric == "cosine" or self.scale == "standard"
+
+    @property
+    def needs_moments(self) -> bool:
+        return self.scale == "standard" or self.missing == "ignore"
+
+    def fitted(self, moments: Moments, sparse: bool = False) -> Self:
+        """With the statistics of the rows to be clustered."""
+        if not moments.weights.all():
+            column = int(moments.weights.argmin())
+            name = self.layout.origins[column] if self.layout.origins else column
+            raise ValueError(f"column {name!r} has no values in the rows that count; leave it out")
+        offsets, divisors, means = None, None, moments.means
+        if self.scale == "standard":
+            # Scaling a rare category's column would let a few rows outweigh everything else.
+            one_hot, deviations = self.layout.one_hot, moments.deviations
+            divisors = np.where(one_hot | (deviations == 0), 1, deviations)
+            # A shift changes no Euclidean distance, and would fill a sparse matrix.
+            offsets = None if sparse else np.where(one_hot, 0, means)
+            means = (means if offsets is None else means - offsets) / divisors
+        gaps = means if self.missing == "ignore" and self.metric == "euclidean" else None
+        return self._replace(offsets=offsets, divisors=divisors, gaps=gaps)
+
+    def apply(self, values: Matrix, start: int = 0) -> Prepared:
+        """Prepares a matrix of this layout, whose first row has the number `start`."""
+        kept = None
+        if self.changes_values:
+            values, kept = self._converted(values)
+            if kept is not None and self.missing == "error":
+                raise ValueError(
+                    f"row {start + kept.argmin()} {self._no_direction}; leave it out, "
+                    'or fit with missing="ignore" to give such rows group -1'
+                )
+        gaps = self.gaps if self.gaps is not None and has_gaps(values) else None
+        if gaps is not None:
+            kept = _rows_with_values(values)
+        return Prepared(values if kept is None else values[kept], kept, gaps)
+
+    def pieces(self, values: Matrix) -> Iterator[Prepared]:
+        """Prepares rows a piece at a time, so that no copy of the whole is made."""
+        sparse = arrays.is_sparse(values)
+        if not values.shape[0] or (self.offsets is None and (sparse or not self.changes_values)):
+            yield self.apply(values)
+            return
+        if sparse:
+            arrays.check_values(values, columns=self.layout.origins)
+        for slab in arrays.slabs(values):
+            yield self.apply(arrays.as_dense(values[slab]), slab.start)
+
+    def prepare_centers(self, centers: Array, name: str) -> Array:
+        if not self.changes_values:
+            return centers
+        prepared, kept = self._converted(centers)
+        if kept is not None:
+            raise ValueError(f"centre {kept.argmin()} of {name} {self._no_direction}; change it")
+        arrays.check_values(prepared, f"{name}, once scaled,")
+        return prepared
+
+    def restore_centers(self, centers: Array) -> Array:
+        """In the data's own units."""
+        if self.divisors is None:
+            return centers
+        return centers * self.divisors + (0 if self.offsets is None else self.offsets)
+
+    def name_fault(self, values: Matrix, start: int = 0) -> None:
+        """Raises an error with the row and column of a value that a kernel could not measure."""
+        columns, gaps = self.layout.origins, self.missing == "ignore"
+        arrays.check_values(values, "the data", columns, gaps=gaps, start=start)
+        if self.divisors is not None:
+            scaled = self._replace(metric="euclidean")._converted(values)[0]
+            arrays.check_values(scaled, "the data, once scaled,", columns, gaps=gaps, start=start)
+
+    @property
+    def _no_direction(self) -> str:
+        state = "is all zeros" if self.offsets is None else "is all zeros once scaled"
+        return f'{state}, so it has no direction for metric="cosine"'
+
+    def _converted(self, values: Matrix) -> tuple[Matrix, Array | None]:
+        """Scaled and normalized rows; and which have a direction, unless all do."""
+        with np.errstate(all="ignore"):
+            return self._sparse(values) if arrays.is_sparse(values) else self._dense(values)
+
+    def _dense(self, values: Array) -> tuple[Array, Array | None]:
+        prepared, directed = np.empty(values.shape), np.ones(len(values), bool)
+        for slab in arrays.slabs(values, _CELLS_IN_CACHE):
+            rows = prepared[slab]
+            rows[:] = values[slab]
+            if self.offsets is not None:
+                rows -= self.offsets
+            if self.divisors is not None:
+                rows /= self.divisors
+            if self.metric == "cosine":
+                if self.missing == "ignore":
+                    rows[np.isnan(rows)] = 0
+                directed[slab] = _normalize(rows)
+        return prepared, None if directed.all() else directed
+
+    def _sparse(self, values: Matrix) -> tuple[Matrix, Array | None]:
+        cells, kept = values.data.astype(np.float64), None
+        if self.divisors is not None:
+            cells /= self.divisors[values.indices]
+        if self.metric == "cosine":
+            owners = np.repeat(np.arange(values.shape[0]), np.diff(values.indptr))
+            peaks = np.zeros(values.shape[0])
+            np.maximum.at(peaks, owners, np.abs(cells))
+            if not (peaks <= LARGEST_VALUE).all():
+                raise UnusableValueError
+            cells = np.ldexp(cells, -np.frexp(peaks)[1][owners])
+            lengths = np.sqrt(np.bincount(owners, cells * cells, len(peaks)))
+            cells /= np.where(lengths, lengths, 1)[owners]
+            kept = None if peaks.all() else peaks > 0
+        return type(values)((cells, values.indices, values.indptr), values.shape), kept
+
+
+def _normalize(rows: Array) -> Array:
+    """Brings rows to length 1 in place, and says which have a direction."""
+    squares = np.add.reduce(rows * rows, 1)
+    if not (squares < np.inf).all():
+        raise UnusableValueError
+    tiny = squares < 1e-200
+    if tiny.any():  # Their squares lose digits, or vanish.
+        rows[tiny] *= 2.0**600
+        squares[tiny] = np.add.reduce(rows[tiny] ** 2, 1)
+    rows /= np.sqrt(np.where(squares, squares, 1))[:, None]
+    return squares > 0
+
+
+def has_gaps(values: Matrix) -> bool:
+    if arrays.is_sparse(values) or values.dtype.kind != "f":
+        return False
+    return any(np.isnan(values[slab].min()) for slab in arrays.slabs(values, 1 << 18))
+
+
+def _rows_with_values(values: Array) -> Array | None:
+    """A mask, or None if every row has some value."""
+    blank = np.flatnonzero(np.isnan(values[:, 0]))
+    for column in range(1, values.shape[1]):
+        if not len(blank):
+            break
+        blank = blank[np.isnan(values[blank, column])]
+    if not len(blank):
+        return None
+    kept = np.ones(len(values), bool)
+    kept[blank] = False
+    return kept
