@@ -4,13 +4,14 @@ import numpy as np
 
 from swiftcluster.blocks import direct, planner
 from swiftcluster.blocks.matrix import UnusableValueError, part_size, parts_of, rounded_up, rows_of
-from swiftcluster.blocks.seeding import greedy_picks
+from swiftcluster.blocks.seeding import coded_screen, greedy_picks
 from swiftcluster.blocks.tally import Ledger, Tally
 from swiftcluster.kernels import rows as kernels
 from swiftcluster.kernels import sampling
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.seeding import Screen
 
 
 class Block:
@@ -22,20 +23,26 @@ class Block:
         weights: Array | None,
         team: Team,
         *,
+        gaps: Array | None = None,
         start: int = 0,
         once: bool = False,
     ) -> None:
-        """`start` is its first row's number in the source; `once`, that it gets a single pass."""
-        self.start = start
-        self.values, self.weights, self.team = values, weights, team
-        self.count, self.columns = values.shape
-        self.rows = rows_of(values)
+        """
+        Args:
+            gaps: If given, NaN is a missing value; these fill it in when a row becomes a centre.
+            start: The first row's number in the source.
+            once: The block gets a single pass, so keeping anything for the next is waste.
+        """
+        self.values, self.weights, self.team, self.gaps = values, weights, team, gaps
+        self.start, (self.count, self.columns) = start, values.shape
+        self.cells = self.count * self.columns
+        self.rows = self._describe()
         self._once = once
         self._labels = np.zeros(rounded_up(self.count, LANES), np.int32)
         self._assigner: planner.Assigner | None = None
         self._ledger: Ledger | None = None
         self._centers: Array | None = None
-        self._bits = 0
+        self._bits = self._groups = 0
 
     @property
     def strategy(self) -> str:
@@ -43,22 +50,28 @@ class Block:
 
     def like(self, pieces: list[Array], weights: Array | None) -> "Block":
         """A block of the same kind, for pieces of `values` laid end to end."""
-        return Block(np.concatenate(pieces), weights, self.team)
+        return Block(np.concatenate(pieces), weights, self.team, gaps=self.gaps)
 
     def take(self, rows: Array | slice) -> Array:
         """Some rows as centres."""
-        return np.array(self.values[rows], np.float64, order="C")
+        taken = np.array(self.values[rows], np.float64, order="C")
+        return taken if self.gaps is None else np.where(np.isnan(taken), self.gaps, taken)
+
+    def limit_sizes(self, fewest: Array, most: Array) -> None:
+        """From now on, assigns rows at the least cost that keeps each group within its limits."""
+        from swiftcluster.blocks.limits import LimitedAssigner
+
+        self._assigner = LimitedAssigner(self._direct(), self.weights, fewest, most)
+        self._centers = None
 
     def assign(self, centers: Array) -> Array:
         """Each row's nearest centre. The next call overwrites the array."""
         if centers is not self._centers:
-            if self._centers is not None and len(centers) != len(self._centers):
-                self._assigner = self._ledger = None
+            if len(centers) != self._groups:
+                self._assigner, self._ledger, self._groups = None, None, len(centers)
             if self._assigner and planner.too_coarse(self._assigner, self.columns):
                 self._assigner, self._bits = None, 16
-            self._assigner = self._assigner or planner.plan(
-                self.rows, self._labels, centers, self.team, self._once, self._bits
-            )
+            self._assigner = self._assigner or self._plan(centers)
             self._assigner.assign(centers)
             self._centers = centers
             self._check()
@@ -67,7 +80,9 @@ class Block:
     def tally(self, centers: Array, afresh: bool = False) -> Tally:
         self.assign(centers)
         if self._ledger is None:
-            self._ledger = Ledger(self.rows, self.weights, self._labels, centers, self.team)
+            self._ledger = Ledger(
+                self.rows, self.cells, self.weights, self._labels, centers, self.team
+            )
         elif afresh:
             self._ledger.forget()
         return self._ledger.update(centers)
@@ -76,14 +91,21 @@ class Block:
         """The tally of a given partition, measured from the origin."""
         padded, origins = np.zeros_like(self._labels), np.zeros((groups, self.columns))
         padded[: self.count] = labels
-        tally = Ledger(self.rows, self.weights, padded, origins, self.team).update(origins)
+        self._measure_from(origins)
+        tally = Ledger(self.rows, self.cells, self.weights, padded, origins, self.team).update(
+            origins
+        )
         if not np.abs(tally.sums).max() <= tally.weight * kernels.LARGEST_VALUE:
             raise UnusableValueError
         return tally
 
     def own_distances(self, centers: Array) -> Array:
         """Each row's squared distance to its nearest centre."""
-        labels, out, cost = self.assign(centers), np.empty(self.count), 2 + self.columns / 6
+        labels, out, cost = (
+            self.assign(centers),
+            np.empty(self.count),
+            2 + self.cells / max(self.count, 1) / 6,
+        )
         size = part_size(cost)
         call = kernels.own_distances.bind(self.rows, labels, centers, out, size)
         self.team.run(call, parts_of(self.count, size), self.count * cost)
@@ -91,14 +113,19 @@ class Block:
 
     def distances(self, centers: Array) -> Array:
         """The distance from every row to every centre."""
-        distances = direct.distances(self.rows, centers, self.team)
+        distances = self._direct().distances(centers)
+        self._measure_from(centers[:0])
         self._check()
         return distances
 
     def greedy_picks(self, centers: Array, draws: Array, deadline: float) -> Array:
         """Rows that k-means++ adds to `centers`: a round for each row of uniform `draws`."""
+        if self.gaps is not None:
+            filled = Block(self.take(slice(None)), self.weights, self.team)
+            return filled.greedy_picks(centers, draws, deadline)
         labels = self.assign(centers) if len(centers) > 1 else np.zeros(self.count, np.int32)
-        picks = greedy_picks(self.rows, self.weights, labels, centers, draws, deadline, self.team)
+        self._measure_from(centers)
+        picks = greedy_picks(self, self._screen(), labels, centers, draws, deadline)
         self._check()
         return picks
 
@@ -115,7 +142,7 @@ class Block:
             seed=seed + self.start,
             factors=np.empty(self.count, np.float32),
         )
-        cost = 2 + draw.by_distance * self.columns / 6
+        cost = 2 + draw.by_distance * self.cells / max(self.count, 1) / 6
         size = part_size(cost)
         call = sampling.draw_rows.bind(self.rows, draw, size)
         self.team.run(call, parts_of(self.count, size), self.count * cost)
@@ -133,6 +160,31 @@ class Block:
         call = kernels.renumber.bind(labels, numbers, self.count, size)
         self.team.run(call, parts_of(self.count, size), self.count / 2)
         return labels
+
+    def column_squares(self, labels: Array, means: Array) -> Array:
+        """Each group's weighted sum of squared deviations from `means` in each column, k x m."""
+        weights = np.ones(self.count) if self.weights is None else self.weights
+        labels, means = np.ascontiguousarray(labels), np.ascontiguousarray(means)
+        out, step = np.zeros(means.shape), 1 + (1 << 24) // self.columns
+        for start in range(0, self.count, step):
+            stop = min(self.count, start + step)
+            kernels.add_column_squares(self.rows, labels, weights, means, out, start, stop)
+        return out
+
+    def _describe(self) -> kernels.Rows:
+        return rows_of(self.values, self.gaps is not None)
+
+    def _direct(self) -> direct.DirectAssigner:
+        return direct.DirectAssigner(self.rows, self._labels, self.team)
+
+    def _plan(self, centers: Array) -> planner.Assigner:
+        return planner.plan(self.rows, self._labels, centers, self.team, self._once, self._bits)
+
+    def _measure_from(self, centers: Array) -> None:
+        """Says that kernels will measure from other centres than were last assigned to."""
+
+    def _screen(self) -> Screen:
+        return coded_screen(self.rows)
 
     def _check(self) -> None:
         if self.rows.unusable[0]:

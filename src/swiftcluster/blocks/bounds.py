@@ -49,7 +49,7 @@ class BoundAssigner:
         chunk = min(kernels.LARGEST_CHUNK, rounded_up(max(chunk, 64), LANES))
         self._chunks = parts_of(rows.count, chunk)
         places = chunk * (self._chunks if keep else min(team.threads, self._chunks))
-        codes = new_codes(frame_of(rows), places, bits)
+        codes = new_codes(frame_of(rows), places, bits, rows.gaps)
         order = _neighbors_together(centers, 1 << shift if keep else slots * 2, team)
         self._leagues = kernels.Leagues(
             panels=new_panels(codes, slots, vectors, team.threads),

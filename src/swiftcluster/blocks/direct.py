@@ -1,4 +1,4 @@
-"""The assigner for work so small that preparing for anything faster would cost more."""
+"""The assigner that measures every distance: for sparse rows, and for work too small to prepare."""
 
 import numpy as np
 
@@ -10,31 +10,42 @@ from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
 
 
-def row_cost(columns: int, groups: int) -> float:
+def row_cost(columns: float, groups: int) -> float:
     """Roughly the nanoseconds that one row takes."""
     return parts_of(groups, LANES) * (4 + 0.7 * columns)
-
-
-def _run(kernel: Kernel, rows: Rows, by_column: Array, out: Array, team: Team) -> None:
-    columns, groups = by_column.shape
-    cost = row_cost(columns, groups)
-    size = part_size(cost)
-    call = kernel.bind(rows, by_column, groups, out, size)
-    team.run(call, parts_of(rows.count, size), rows.count * cost)
 
 
 class DirectAssigner:
     name = "direct float64"
 
     def __init__(self, rows: Rows, labels: Array, team: Team) -> None:
-        self._rows, self._labels, self._team = rows, labels, team
+        self.rows, self.labels, self.team = rows, labels, team
+        self._by_column = np.empty((0, 0))
+
+    def row_cost(self, groups: int) -> float:
+        return row_cost(self.rows.columns, groups)
+
+    def by_column(self, groups: int) -> Array:
+        """The m x k array that `lay_out` fills."""
+        if self._by_column.shape[1] != groups:
+            self._by_column = np.empty((self.rows.columns, groups))
+        return self._by_column
+
+    def lay_out(self, centers: Array) -> None:
+        self.by_column(len(centers))[...] = centers.T
 
     def assign(self, centers: Array) -> None:
-        _run(assign_directly, self._rows, np.ascontiguousarray(centers.T), self._labels, self._team)
+        self._run(assign_directly, centers, self.labels)
 
+    def distances(self, centers: Array) -> Array:
+        """The distance from every row to every centre."""
+        out = np.empty((self.rows.count, len(centers)))
+        self._run(all_distances, centers, out)
+        return out
 
-def distances(rows: Rows, centers: Array, team: Team) -> Array:
-    """The distance from every row to every centre."""
-    out = np.empty((rows.count, len(centers)))
-    _run(all_distances, rows, np.ascontiguousarray(centers.T), out, team)
-    return out
+    def _run(self, kernel: Kernel, centers: Array, out: Array) -> None:
+        self.lay_out(centers)
+        count, cost = self.rows.count, self.row_cost(len(centers))
+        size = part_size(cost)
+        call = kernel.bind(self.rows, self._by_column, len(centers), out, size)
+        self.team.run(call, parts_of(count, size), count * cost)

@@ -10,6 +10,7 @@ from swiftcluster.kernels.rows import Rows
 
 FEW_COLUMNS = 4  # Up to here, kernels are compiled for the exact number of columns.
 _ADJACENT = Constant(1)
+_GAPS = Constant(0), Constant(1)
 _CACHE_LINE = 64
 _SMALL_BYTES = 1 << 14
 
@@ -18,7 +19,7 @@ class UnusableValueError(ValueError):
     """A kernel met a value that is not finite, or too large. The caller knows how to name it."""
 
 
-def rows_of(values: Array) -> Rows:
+def rows_of(values: Array, gaps: bool = False) -> Rows:
     count, columns = values.shape
     row_step, column_step = values.strides
     size, few = values.itemsize, columns <= FEW_COLUMNS
@@ -28,6 +29,7 @@ def rows_of(values: Array) -> Rows:
         columns=Constant(columns) if few else columns,
         row_step=Constant(columns) if few and row_step == columns * size else row_step // size,
         column_step=_ADJACENT if column_step == size or columns == 1 else column_step // size,
+        gaps=_GAPS[gaps],
         unusable=np.zeros(1, np.int32),
     )
 

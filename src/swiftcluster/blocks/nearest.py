@@ -1,12 +1,13 @@
 """Labelling new rows by finished centres."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
 from swiftcluster.blocks import direct
-from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError, rows_of
+from swiftcluster.blocks.opening import open_block
 from swiftcluster.kernels.direct import assign_directly
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
@@ -24,14 +25,15 @@ class Nearest:
     def _by_column(self) -> Array:
         return np.ascontiguousarray(self._centers.T)
 
-    def labels(self, values: Array, threads: int | None) -> Array:
-        (groups, columns), count = self._centers.shape, len(values)
-        if count > 2 and count * direct.row_cost(columns, groups) > _BRIEF:
+    def labels(self, values: Any, threads: int | None, gaps: Array | None = None) -> Array:
+        (groups, columns), count = self._centers.shape, values.shape[0]
+        brief = count <= 2 or count * direct.row_cost(columns, groups) <= _BRIEF
+        if not brief or not isinstance(values, np.ndarray):
             with Team(threads) as team:
-                return Block(values, None, team, once=True).final_labels(
+                return open_block(values, None, team, gaps=gaps, once=True).final_labels(
                     self._centers, self._numbers
                 )
-        rows, labels = rows_of(values), np.empty(count, np.int32)
+        rows, labels = rows_of(values, gaps is not None), np.empty(count, np.int32)
         assign_directly(rows, self._by_column, groups, labels, count)
         if rows.unusable[0]:
             raise UnusableValueError

@@ -46,7 +46,7 @@ def plan(
     row_bytes = columns * rows.values.itemsize
     # Narrow data that is large gets no copy that is wider than itself.
     lean = rows.values.itemsize < 4 and rows.count * row_bytes > _LARGE_BYTES
-    if columns <= _MOST_BOX_COLUMNS:
+    if columns <= _MOST_BOX_COLUMNS and not rows.gaps:
         keep = not once and not lean
         digits = int(groups > (8 if keep else 48)) + (groups > 64) + (groups > 4096)
         digits = int(os.environ.get("DG", digits))

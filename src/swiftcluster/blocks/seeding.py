@@ -1,5 +1,7 @@
 """Running the rounds of greedy k-means++ on one block. See `kernels.seeding`."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from swiftcluster.blocks.codes import new_codes, new_panels
@@ -9,29 +11,35 @@ from swiftcluster.kernels import seeding as kernels
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
 from swiftcluster.kernels.seeding import MOST_CANDIDATES, SLICE
 
+if TYPE_CHECKING:
+    from swiftcluster.blocks.block import Block
+
+
+def coded_screen(rows: Rows) -> kernels.Screen:
+    codes = new_codes(frame_of(rows), rounded_up(rows.count, LANES), screen_bits(rows.columns))
+    return kernels.Screen(
+        codes=codes,
+        panels=new_panels(codes, MOST_CANDIDATES, kernels.VECTORS, 1),
+        unit=codes.frame.unit,
+        worst=np.empty(parts_of(rows.count, SLICE), np.float32),
+    )
+
 
 def greedy_picks(
-    rows: Rows,
-    weights: Array | None,
+    block: "Block",
+    screen: kernels.Screen,
     labels: Array,
     centers: Array,
     draws: Array,
     deadline: float,
-    team: Team,
 ) -> Array:
     """One more seed for each row of `draws`, as row numbers; fewer if rows or time run out."""
+    rows, weights, team = block.rows, block.weights, block.team
     count, (rounds, trials) = rows.count, draws.shape
     slices, places, cells = parts_of(count, SLICE), rounded_up(count, LANES) + LANES, rounds + 1
-    codes = new_codes(frame_of(rows), places, screen_bits(rows.columns))
-    screen = kernels.Screen(
-        codes=codes,
-        panels=new_panels(codes, MOST_CANDIDATES, MOST_CANDIDATES // LANES, 1),
-        worst=np.empty(slices, np.float32),
-    )
     seeds = kernels.Seeds(
         weights=np.ones(count) if weights is None else weights / weights.max(),
         trials=trials,
@@ -54,8 +62,12 @@ def greedy_picks(
         gains=np.empty(slices * MOST_CANDIDATES, np.float32),
     )
     call = kernels.encode_rows.bind(rows, screen, seeds, labels, centers)
-    team.run(call, slices, count * (10 + rows.columns / 2))
-    score, cost, cell = kernels.score_candidates.bind(screen, seeds), 2 + codes.width / 6, 0
+    team.run(call, slices, 10 * count + block.cells / 2)
+    score, cost, cell = (
+        kernels.score_candidates.bind(screen, seeds),
+        2 + block.cells / count / 16,
+        0,
+    )
     while not rows.unusable[0] and (listed := kernels.advance(rows, screen, seeds, cell, rounds)):
         if clock.now() > deadline:
             break

@@ -16,8 +16,8 @@ _NO_WEIGHTS = np.zeros(1)
 class Tally:
     """Float64 sums over each group's rows. Tallies add. A block's own lasts until its next pass."""
 
-    def __init__(self, sums: Array, totals: Array) -> None:
-        self.sums, self.totals = sums, totals
+    def __init__(self, lines: Array, totals: Array, columns: int) -> None:
+        self.lines, self.totals, self.columns = lines, totals, columns
         overall = np.add.reduce(totals, 1).tolist()
         self.weight: float = overall[kernels.WEIGHTS]
         self.inertia: float = overall[kernels.SQUARES]
@@ -25,10 +25,26 @@ class Tally:
         self.stale: float = overall[kernels.STALE]
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.sums + other.sums, self.totals + other.totals)
+        return Tally(self.lines + other.lines, self.totals + other.totals, self.columns)
 
     def copy(self) -> "Tally":
-        return Tally(self.sums.copy(), self.totals.copy())
+        return Tally(self.lines.copy(), self.totals.copy(), self.columns)
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.lines.shape[1] > kernels.padded(self.columns)
+
+    @property
+    def sums(self) -> Array:
+        """Each group's weighted sum of values, k x m."""
+        return self.lines[:, : self.columns]
+
+    @property
+    def column_weights(self) -> Array:
+        """The weight of each group's rows that have a value in each column, k x m."""
+        if self.has_gaps:
+            return self.lines[:, kernels.padded(self.columns) :][:, : self.columns]
+        return np.broadcast_to(self.weights[:, None], self.sums.shape)
 
     @property
     def weights(self) -> Array:
@@ -49,10 +65,12 @@ class Tally:
         return self.totals[kernels.MEMBERS]
 
     def means(self, centers: Array, team: Team) -> Array:
-        """Each group's mean, or its centre where it has no members."""
+        """Each group's mean, or its centre where it has no values."""
         groups, columns = centers.shape
         means, size = np.empty((groups, columns)), part_size(2 + columns / 2)
-        call = kernels.divide.bind(self.sums, self.totals, centers, means, groups, columns, size)
+        call = kernels.divide.bind(
+            self.lines, self.totals, centers, means, groups, columns, self.has_gaps, size
+        )
         team.run(call, parts_of(groups, size), groups * columns / 2)
         return means
 
@@ -61,16 +79,22 @@ class Ledger:
     """A block's tally, corrected after each pass for just the rows whose label changed."""
 
     def __init__(
-        self, rows: Rows, weights: Array | None, labels: Array, centers: Array, team: Team
+        self,
+        rows: Rows,
+        cells: int,
+        weights: Array | None,
+        labels: Array,
+        centers: Array,
+        team: Team,
     ) -> None:
         groups, columns = centers.shape
         # Long enough that drafts stay small beside the rows; a power of two, to share out evenly.
-        wanted = min(
-            _MOST_SEGMENTS, max(1, rows.count // max(1024, groups * (16 + 512 // columns)))
-        )
+        affordable = cells // (groups * (16 * columns + 512))
+        wanted = max(1, min(_MOST_SEGMENTS, rows.count // 1024, affordable))
         segment_rows = rounded_up(parts_of(rows.count, 1 << (wanted - 1).bit_length()), LANES)
         segments = parts_of(rows.count, segment_rows)
-        draft_width = kernels.DRAFT_HEAD + rounded_up(columns, kernels.DRAFT_HEAD)
+        width = kernels.padded(columns) * (1 + rows.gaps)
+        draft_width = kernels.DRAFT_HEAD + width
         drafts, counted = room(segments * groups * draft_width, np.float64), labels.copy()
         drafts.fill(0)
         self._books = kernels.Books(
@@ -79,7 +103,8 @@ class Ledger:
             weights=_NO_WEIGHTS if weights is None else weights,
             weighted=Constant(weights is not None),
             groups=groups,
-            sums=np.empty((groups, columns)),
+            gaps=rows.gaps,
+            sums=np.empty((groups, width)),
             totals=np.empty((kernels.STALE + 1, groups)),
             drafts=drafts,
             draft_width=draft_width,
@@ -87,6 +112,7 @@ class Ledger:
             segment_rows=segment_rows,
         )
         self._rows, self._team, self._centers = rows, team, centers
+        self._cells = cells
         self.forget()
 
     def forget(self) -> None:
@@ -106,17 +132,17 @@ class Ledger:
             books.sums[stale], books.totals[:, stale] = 0, 0
             self._post(centers)
             books.totals[kernels.MOVES] = moves
-            tally = Tally(books.sums, books.totals)
+            tally = Tally(books.sums, books.totals, centers.shape[1])
         return tally
 
     def _post(self, centers: Array) -> Tally:
         rows, books, team = self._rows, self._books, self._team
         groups, columns = centers.shape
-        work = rows.count * (1 + columns / 8)
+        work = rows.count + self._cells / 8
         team.run(kernels.draft_moves.bind(rows, books, centers), books.segments, work)
         cost = 10 + books.segments * (2 + columns / 4)
         size = part_size(cost, 8)
         call = kernels.post_drafts.bind(books, columns, self._centers, centers, size)
         team.run(call, parts_of(groups, size), groups * cost)
         self._centers = centers
-        return Tally(books.sums, books.totals)
+        return Tally(books.sums, books.totals, centers.shape[1])

@@ -47,6 +47,7 @@ from swiftcluster.kernels.panels import (
     at_most,
     fill_slots,
     margins,
+    rounding_norms,
     score_tile,
 )
 from swiftcluster.kernels.rows import INFINITY, Rows, distance, fetch, is_nearer
@@ -239,7 +240,7 @@ def _take_scores(
         key = load(keys, at, LANES)
         scored = key != _NO_KEY
         if mask_bits(scored):
-            norms = load(bounds.codes.norms, chunk.place + at, LANES)
+            norms = rounding_norms(bounds.codes, chunk.place + at, margin, LANES)
             errors = load(bounds.codes.errors, chunk.place + at, LANES)
             lower = at_least(from_bits(key), norms, errors, margin)
             store(
@@ -275,7 +276,7 @@ def _crown(bounds: Bounds, leagues: Leagues, chunk: Chunk, margin: Vector) -> No
             store(chunk.held, at, slots >> leagues.shift)
             lower = at_least(
                 from_bits(load(chunk.keys, _BEST_SECOND + at, LANES)),
-                load(bounds.codes.norms, chunk.place + at, LANES),
+                rounding_norms(bounds.codes, chunk.place + at, margin, LANES),
                 load(bounds.codes.errors, chunk.place + at, LANES),
                 margin,
             )
@@ -328,7 +329,8 @@ def _recheck_listed(
             for cell in range(min(TILE_ROWS, length - tile) * vectors):
                 place, first = chunk.listed[tile + cell // vectors], slot + cell % vectors * LANES
                 at = place - chunk.place
-                norm, error = floats(codes.norms[place], LANES), floats(codes.errors[place], LANES)
+                norm = floats(rounding_norms(codes, place, margin, 1)[0], LANES)
+                error = floats(codes.errors[place], LANES)
                 lower = at_least(scores[cell], norm, error, margin)
                 used = lane_numbers(LANES) < leagues.groups - first
                 near = used & (lower <= chunk.reach[at])

@@ -23,9 +23,10 @@ from swiftcluster.kernels.machine.simd import (
     select,
     store,
     store_some,
+    total,
 )
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.rows import INFINITY, Rows, inspect_row, read
+from swiftcluster.kernels.rows import INFINITY, Rows, inspect_row, known, read
 
 ROUNDOFF = 2.0**-24
 # VNNI wants one operand unsigned, so bytes are stored with 128 added.
@@ -48,6 +49,9 @@ class Codes(Record):
     scales: Array
     norms: Array  # The squared length of that point.
     errors: Array  # Infinite for a row too far out to encode.
+    gaps: int  # If rows have missing values, which are coded as 0:
+    gap_words: Array  # Codes with a 1 for each.
+    gap_counts: Array
 
 
 @inline
@@ -70,7 +74,7 @@ def _lane_maxima(tree: Array) -> Vector:
 @inline
 def _framed(rows: Rows, frame: Frame, row: int, column: int) -> Vector:
     origin = load_some(frame.origin, column, 1, rows.columns - column, LANES)
-    return floats((read(rows, row, column, LANES) - origin) * frame.unit, LANES)
+    return floats(known(rows, read(rows, row, column, LANES) - origin) * frame.unit, LANES)
 
 
 @inline
@@ -85,6 +89,18 @@ def _magnitudes(rows: Rows, codes: Codes, first: int, picks: Array) -> Vector:
             square = multiply_add(values, values, square)
         largest[lane], squares[lane] = peak, square
     return from_bits(_lane_maxima(largest)) if codes.bits == 8 else root(lane_totals(squares))
+
+
+@inline
+def _mark_gaps(rows: Rows, codes: Codes, row: int, place: int) -> None:
+    count = ints(0, LANES)
+    for column in range(0, rows.columns, LANES):
+        values, word = read(rows, row, column, LANES), column * codes.bits >> 5
+        missing = ints(values != values, LANES)
+        count += missing
+        at = place * codes.width + word
+        store_some(codes.gap_words, at, narrowed(missing, codes.bits), codes.width - word)
+    codes.gap_counts[place] = total(count)
 
 
 @inline
@@ -109,6 +125,8 @@ def encode(rows: Rows, codes: Codes, first: int, offsets: Vector, place: int, li
             packed = narrowed(code, codes.bits) ^ (BYTE_OFFSETS if codes.bits == 8 else 0)
             store_some(codes.words, (place + lane) * codes.width + word, packed, codes.width - word)
         lengths[lane], residues[lane] = length, residue
+        if codes.gaps:
+            _mark_gaps(rows, codes, first + picks[lane], place + lane)
     scales = select(tame, scales, 0)
     norms = floats(lane_totals(lengths), LANES) * scales * scales
     # Framing, narrowing, the reciprocal and the product each round a value once: 4 roundoffs.

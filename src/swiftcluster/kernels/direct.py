@@ -1,5 +1,7 @@
 """Every distance by the definition, with a centre in each lane. It needs no preparation."""
 
+from functools import singledispatch
+
 from swiftcluster.kernels.machine.language import Array, Kernel, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
@@ -14,18 +16,19 @@ from swiftcluster.kernels.machine.simd import (
     store_some,
 )
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.rows import INFINITY, LARGEST_VALUE, Rows, inspect_row, value_at
+from swiftcluster.kernels.rows import INFINITY, LARGEST_VALUE, Rows, inspect_row, known, value_at
 
 _SUSPECT = LARGEST_VALUE**2 / 4
 
 
 @inline
-def _distances(rows: Rows, row: int, by_column: Array, groups: int, first: int) -> Vector:
+@singledispatch
+def distances_from(rows: Rows, row: int, by_column: Array, groups: int, first: int) -> Vector:
     """`exact_distance`, lane by lane, to the centres from `first` on; `by_column` is m x k."""
     squares = doubles(0, LANES)
     for column in range(rows.columns):
         centers = load_some(by_column, column * groups + first, 1, groups - first, LANES)
-        difference = value_at(rows, row, column) - centers
+        difference = known(rows, value_at(rows, row, column) - centers)
         squares += difference * difference
     if not squares[0] < _SUSPECT:
         inspect_row(rows, row)
@@ -39,7 +42,7 @@ def assign_directly(
     for row in range(part * size, min(rows.count, (part + 1) * size)):
         best, label = INFINITY, 0
         for first in range(0, groups, LANES):
-            squares = _distances(rows, row, by_column, groups, first)
+            squares = distances_from(rows, row, by_column, groups, first)
             least = smallest(squares)
             if least < best:
                 best, label = least, first + lowest_bit(mask_bits(squares == least))
@@ -52,5 +55,5 @@ def all_distances(
 ) -> None:
     for first in range(0, groups, LANES):
         for row in range(part * size, min(rows.count, (part + 1) * size)):
-            squares = _distances(rows, row, by_column, groups, first)
+            squares = distances_from(rows, row, by_column, groups, first)
             store_some(out, row * groups + first, root(squares), groups - first)

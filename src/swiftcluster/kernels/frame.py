@@ -6,7 +6,7 @@ Any frame gives the same groups. A poor one only sends more rows to the exact re
 from swiftcluster.kernels.machine.language import Array, Kernel, Record
 from swiftcluster.kernels.machine.simd import load_some, local, multiply_add, store_some
 from swiftcluster.kernels.machine.target import DOUBLE_LANES
-from swiftcluster.kernels.rows import INFINITY, Rows, distance, read
+from swiftcluster.kernels.rows import INFINITY, Rows, distance, known, read
 
 _SAMPLE = 64
 _SCATTER = 2654435761  # A prime, so that the sample does not follow a period in the rows.
@@ -36,7 +36,12 @@ def locate(rows: Rows, origin: Array, spread: Array) -> None:
                     left = rows.columns - column
                     mean = load_some(origin, column, 1, left, DOUBLE_LANES) * (kept > 1)
                     values = read(rows, pick * _SCATTER % rows.count, column, DOUBLE_LANES)
-                    store_some(origin, column, multiply_add(values - mean, 1 / kept, mean), left)
+                    store_some(
+                        origin,
+                        column,
+                        multiply_add(known(rows, values - mean), 1 / kept, mean),
+                        left,
+                    )
             else:
                 squares[pick] = INFINITY
         for pick in range(count):

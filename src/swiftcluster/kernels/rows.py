@@ -10,6 +10,7 @@ from swiftcluster.kernels.machine.simd import (
     load_some,
     multiply_add,
     prefetch,
+    select,
     store_some,
     total,
 )
@@ -28,6 +29,7 @@ class Rows(Record):
     columns: int
     row_step: int
     column_step: int
+    gaps: int  # Whether NaN is a missing value, which adds nothing to a distance.
     unusable: Array  # Set to 1 by any kernel that meets a value it cannot measure.
 
 
@@ -45,6 +47,13 @@ def value_at(rows: Rows, row: int, column: int) -> Any:
 
 
 @inline
+def known(rows: Rows, values: Vector) -> Vector:
+    """`values`, with 0 for what comes of a missing value."""
+    return select(values == values, values, 0) if rows.gaps else values
+
+
+@inline
+@singledispatch
 def fetch(rows: Rows, row: int) -> None:
     """Starts bringing a row that will soon be read into the cache."""
     for column in range(0, min(rows.columns, 64), 8):
@@ -54,7 +63,8 @@ def fetch(rows: Rows, row: int) -> None:
 @outline
 def inspect_row(rows: Rows, row: int) -> None:
     for column in range(rows.columns):
-        if not abs(value_at(rows, row, column)) <= LARGEST_VALUE:
+        value = value_at(rows, row, column)
+        if abs(value) > LARGEST_VALUE or (value != value and not rows.gaps):
             rows.unusable[0] = 1
 
 
@@ -64,7 +74,8 @@ def exact_distance(rows: Rows, row: int, centers: Array, center: int) -> float:
     distance = 0.0
     for column in range(rows.columns):
         difference = value_at(rows, row, column) - centers[center * rows.columns + column]
-        distance += difference * difference
+        if not rows.gaps or difference == difference:
+            distance += difference * difference
     return distance
 
 
@@ -85,6 +96,7 @@ def distance(rows: Rows, row: int, centers: Array, center: int) -> Any:
         difference = read(rows, row, column, DOUBLE_LANES) - load_some(
             centers, at, 1, left, DOUBLE_LANES
         )
+        difference = known(rows, difference)
         squares = multiply_add(difference, difference, squares)
     return total(squares)
 
@@ -104,6 +116,20 @@ def own_distances(
     """Each row's squared distance to the centre of its group."""
     for row in range(part * size, min(rows.count, (part + 1) * size)):
         out[row] = distance(rows, row, centers, labels[row])
+
+
+@Kernel
+def add_column_squares(
+    rows: Rows, labels: Array, weights: Array, means: Array, out: Array, start: int, stop: int
+) -> None:
+    """Adds to `out`, k x m, some rows' weighted squared deviations from their group's mean."""
+    for row in range(start, stop):
+        for column in range(0, rows.columns, DOUBLE_LANES):
+            at, left = labels[row] * rows.columns + column, rows.columns - column
+            mean = load_some(means, at, 1, left, DOUBLE_LANES)
+            deviation = known(rows, read(rows, row, column, DOUBLE_LANES) - mean)
+            before = load_some(out, at, 1, left, DOUBLE_LANES)
+            store_some(out, at, multiply_add(deviation * weights[row], deviation, before), left)
 
 
 @Kernel

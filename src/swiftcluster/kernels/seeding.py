@@ -5,6 +5,8 @@ reach; a cell is the rows nearest to one seed. Codes only rank the candidates an
 The distances that later draws depend on are exact.
 """
 
+from functools import singledispatch
+
 from swiftcluster.kernels.codes import ROUNDOFF, Codes, encode
 from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
 from swiftcluster.kernels.machine.simd import (
@@ -26,6 +28,7 @@ from swiftcluster.kernels.panels import FLOOR, ROW_LIMIT, TILE, Panels, fill_slo
 from swiftcluster.kernels.rows import INFINITY, Rows, copy_row, distance
 
 MOST_CANDIDATES = 16
+VECTORS = MOST_CANDIDATES // LANES
 SLICE = 256
 _HUGE = 1e30
 
@@ -38,6 +41,7 @@ class Screen(Record):
 
     codes: Codes
     panels: Panels
+    unit: float
     worst: Array  # For each slice, the largest error of a code for its length.
 
 
@@ -69,52 +73,74 @@ class Seeds(Record):
 
 
 @inline
-def _bar(screen: Screen, row: int, squared: float) -> float:
+@singledispatch
+def prepare_slice(screen: Screen, rows: Rows, start: int, stop: int) -> float:
+    """Readies some rows for scoring, and gives their entry of `worst`."""
+    codes, worst = screen.codes, floats(0, LANES)
+    for at in range(start, stop, LANES):
+        encode(rows, codes, at, minimum(lane_numbers(LANES), stop - at - 1), at, ROW_LIMIT)
+        errors = load(codes.errors, at, LANES) / (root(load(codes.norms, at, LANES)) + FLOOR / 10)
+        worst = select(errors < INFINITY, maximum(errors, worst), worst)
+    return -smallest(0 - worst)
+
+
+@inline
+@singledispatch
+def take_candidates(screen: Screen, rows: Rows, candidates: Array, count: int) -> None:
+    for slot in range(0, MOST_CANDIDATES, LANES):
+        fill_slots(screen.panels, rows, load(candidates, slot, LANES), count - slot, slot, 0)
+
+
+@inline
+@singledispatch
+def score_rows(screen: Screen, listed: Array, first: int, scores: Array) -> None:
+    score_tile(screen.codes, listed, first, screen.panels, 0, scores)
+
+
+@inline
+@singledispatch
+def bar(screen: Screen, row: int, squared: float) -> float:
     """Inverts `panels.at_least`: a candidate within d of x is no longer than |x| + d."""
     codes = screen.codes
-    length, norm = root(squared) * codes.frame.unit, root(codes.norms[row])
+    length, norm = root(squared) * screen.unit, root(codes.norms[row])
     length += codes.errors[row] + FLOOR + 1.1 * screen.worst[0] * (norm + length)
     return length * length * (1 + 40 * ROUNDOFF) + 21 * ROUNDOFF * norm * norm
 
 
 @inline
 def _settle(screen: Screen, seeds: Seeds, row: int, squared: float) -> None:
-    unit = screen.codes.frame.unit
+    unit = screen.unit
     seeds.nearest[row], seeds.scores[row] = squared, min(squared * unit * unit, _HUGE)
-    seeds.bars[row] = _bar(screen, row, squared)
+    seeds.bars[row] = bar(screen, row, squared)
 
 
 @Kernel
 def encode_rows(
     rows: Rows, screen: Screen, seeds: Seeds, labels: Array, centers: Array, part: int
 ) -> None:
-    codes, stop, worst = screen.codes, min(rows.count, (part + 1) * SLICE), floats(0, LANES)
-    for at in range(part * SLICE, stop, LANES):
-        encode(rows, codes, at, minimum(lane_numbers(LANES), stop - at - 1), at, ROW_LIMIT)
-        errors = load(codes.errors, at, LANES) / (root(load(codes.norms, at, LANES)) + FLOOR / 10)
-        worst = select(errors < INFINITY, maximum(errors, worst), worst)
-    screen.worst[part] = -smallest(0 - worst)
+    stop = min(rows.count, (part + 1) * SLICE)
+    screen.worst[part] = prepare_slice(screen, rows, part * SLICE, stop)
     for row in range(part * SLICE, stop):
         seeds.nearest[row] = distance(rows, row, centers, labels[row])
 
 
 @Kernel
 def score_candidates(screen: Screen, seeds: Seeds, part: int) -> None:
-    vectors, stop = screen.panels.vectors, min(seeds.state[LISTED], (part + 1) * SLICE)
+    stop = min(seeds.state[LISTED], (part + 1) * SLICE)
     gains, scores = local(floats(0, LANES), 2), local(floats(0, LANES), TILE)
     gains[0] = gains[1] = floats(0, LANES)
     for tile in range(part * SLICE, stop, TILE_ROWS):
-        score_tile(screen.codes, seeds.listed, tile, screen.panels, 0, scores)
+        score_rows(screen, seeds.listed, tile, scores)
         for entry in range(TILE_ROWS):
             row, hits = seeds.listed[tile + entry], 0
             weight = seeds.weights[row] * (tile + entry < stop)
-            for vector in range(vectors):
-                score = scores[entry * vectors + vector]
+            for vector in range(VECTORS):
+                score = scores[entry * VECTORS + vector]
                 gain = maximum(seeds.scores[row] - score, 0)
                 gains[vector] = multiply_add(gain, weight, gains[vector])
                 hits |= mask_bits(score <= seeds.bars[row]) << vector * LANES
             seeds.hits[tile + entry] = hits
-    for vector in range(vectors):
+    for vector in range(VECTORS):
         store(seeds.gains, part * MOST_CANDIDATES + vector * LANES, gains[vector])
 
 
@@ -127,7 +153,7 @@ def _weigh_cell(screen: Screen, seeds: Seeds, cell: int) -> None:
         farthest = max(farthest, squared)
     seeds.potentials[cell] = potential
     # A candidate more than twice as far from the seed as a row is cannot be nearer to that row.
-    seeds.cell_bars[cell] = _bar(screen, seeds.picks[cell], 4 * farthest) if cell else INFINITY
+    seeds.cell_bars[cell] = bar(screen, seeds.picks[cell], 4 * farthest) if cell else INFINITY
 
 
 @inline
@@ -221,16 +247,14 @@ def _draw(seeds: Seeds, cells: int) -> bool:
 
 @inline
 def _list_reachable(rows: Rows, screen: Screen, seeds: Seeds, cells: int) -> int:
-    vectors, listed, open_cells = screen.panels.vectors, 0, 0
+    listed, open_cells = 0, 0
     scores = local(floats(0, LANES), TILE)
-    for slot in range(0, vectors * LANES, LANES):
-        picks = load(seeds.candidates, slot, LANES)
-        fill_slots(screen.panels, rows, picks, seeds.trials - slot, slot, 0)
+    take_candidates(screen, rows, seeds.candidates, seeds.trials)
     for tile in range(0, cells, TILE_ROWS):
-        score_tile(screen.codes, seeds.picks, tile, screen.panels, 0, scores)
+        score_rows(screen, seeds.picks, tile, scores)
         for cell in range(tile, min(cells, tile + TILE_ROWS)):
-            lowest = scores[(cell - tile) * vectors]
-            lowest = minimum(lowest, scores[(cell - tile + 1) * vectors - 1])
+            lowest = scores[(cell - tile) * VECTORS]
+            lowest = minimum(lowest, scores[(cell - tile + 1) * VECTORS - 1])
             if mask_bits(lowest <= seeds.cell_bars[cell]):
                 seeds.open_cells[open_cells] = cell
                 open_cells += 1

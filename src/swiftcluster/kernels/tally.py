@@ -20,7 +20,7 @@ from swiftcluster.kernels.machine.simd import (
     total,
 )
 from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
-from swiftcluster.kernels.rows import Rows, fetch, read
+from swiftcluster.kernels.rows import Rows, fetch, known, read
 
 # A draft holds one segment's corrections to a group: four counts, four lanes of squares, sums.
 _WEIGHT, _SIZE, _MEMBERS, _MOVES, _SQUARES, DRAFT_HEAD = 0, 1, 2, 3, 4, 8
@@ -29,6 +29,8 @@ _ROOM = _RUN + LANES
 _AHEAD = 12
 # A sum that has shrunk this far below its peak has lost that many digits, and is counted afresh.
 _CANCELLED = 1e-4
+# A column with less than this share of a group's weight has no values, only rounding.
+NO_VALUES = 1e-11
 
 # The rows of `Books.totals`.
 WEIGHTS, SQUARES, SIZES, MEMBERS, MOVES, PEAK_WEIGHTS, PEAK_SQUARES, STALE = range(8)
@@ -42,12 +44,18 @@ class Books(Record):
     weights: Array
     weighted: int
     groups: int
-    sums: Array
+    gaps: int
+    sums: Array  # A padded line for each group; with gaps, then the weight that each column has.
     totals: Array
     drafts: Array
     draft_width: int
     segments: int
     segment_rows: int
+
+
+@inline
+def padded(columns: int) -> int:
+    return columns + DRAFT_HEAD - 1 & -DRAFT_HEAD
 
 
 @inline
@@ -60,7 +68,12 @@ def enter_row(
     for column in range(0, rows.columns, DRAFT_HEAD):
         values = doubles(read(rows, row, column, DRAFT_HEAD), DRAFT_HEAD)
         left, sums = rows.columns - column, at + DRAFT_HEAD + column
+        if rows.gaps:
+            weights = sums + padded(rows.columns)
+            present = select(values == values, doubles(weight, DRAFT_HEAD), 0)
+            store(drafts, weights, load(drafts, weights, DRAFT_HEAD) + present)
         difference = values - load_some(centers, group * rows.columns + column, 1, left, DRAFT_HEAD)
+        values, difference = known(rows, values), known(rows, difference)
         squares = multiply_add(difference, difference, squares)
         store(drafts, sums, multiply_add(values, weight, load(drafts, sums, DRAFT_HEAD)))
     return squares
@@ -102,15 +115,17 @@ def draft_moves(rows: Rows, books: Books, centers: Array, segment: int) -> None:
 @inline
 def _shift_of_squares(books: Books, columns: int, before: Array, after: Array, group: int) -> float:
     """What moving a group's centre adds to the squared distances of the rows already counted."""
-    weight = books.totals[WEIGHTS * books.groups + group]
-    shift = doubles(0, DOUBLE_LANES)
+    weights = doubles(books.totals[WEIGHTS * books.groups + group], DOUBLE_LANES)
+    shift, line = doubles(0, DOUBLE_LANES), group * (books.draft_width - DRAFT_HEAD)
     for column in range(0, columns, DOUBLE_LANES):
         at, left = group * columns + column, columns - column
         old = load_some(before, at, 1, left, DOUBLE_LANES)
         new = load_some(after, at, 1, left, DOUBLE_LANES)
-        mean = load_some(books.sums, at, 1, left, DOUBLE_LANES) * (1 / weight)
-        shift = multiply_add(new - old, (new - mean) + (old - mean), shift)
-    return weight * total(shift)
+        if books.gaps:
+            weights = load(books.sums, line + padded(columns) + column, DOUBLE_LANES)
+        sums = load(books.sums, line + column, DOUBLE_LANES)
+        shift = multiply_add(new - old, multiply_add(new + old, weights, -2 * sums), shift)
+    return total(shift)
 
 
 @Kernel
@@ -119,6 +134,7 @@ def post_drafts(
 ) -> None:
     """Adds the drafts to the totals in segment order, and clears them."""
     totals, groups, drafts = books.totals, books.groups, books.drafts
+    width = books.draft_width - DRAFT_HEAD
     for group in range(part * size, min(groups, (part + 1) * size)):
         squares = totals[SQUARES * groups + group]
         peak = max(squares, totals[PEAK_SQUARES * groups + group])
@@ -130,11 +146,10 @@ def post_drafts(
             at = (segment * groups + group) * books.draft_width
             counts += load(drafts, at, DRAFT_HEAD)
             if drafts[at + _MOVES] != 0:
-                for column in range(0, columns, DOUBLE_LANES):
-                    sums, left = group * columns + column, columns - column
+                for column in range(0, width, DOUBLE_LANES):
                     added = load(drafts, at + DRAFT_HEAD + column, DOUBLE_LANES)
-                    added += load_some(books.sums, sums, 1, left, DOUBLE_LANES)
-                    store_some(books.sums, sums, added, left)
+                    added += load(books.sums, group * width + column, DOUBLE_LANES)
+                    store(books.sums, group * width + column, added)
                     store(drafts, at + DRAFT_HEAD + column, doubles(0, DOUBLE_LANES))
             store(drafts, at, doubles(0, DRAFT_HEAD))
         squares += total(select(lane_numbers(DRAFT_HEAD) < _SQUARES, 0, counts))
@@ -165,14 +180,20 @@ def divide(
     means: Array,
     groups: int,
     columns: int,
+    gaps: int,
     size: int,
     part: int,
 ) -> None:
-    """Each group's mean, or its centre where it has no members."""
+    """Each group's mean, or its centre where it has no values."""
     for group in range(part * size, min(groups, (part + 1) * size)):
+        weight = totals[WEIGHTS * groups + group] if totals[MEMBERS * groups + group] else 0.0
+        weights, line = doubles(weight, DOUBLE_LANES), group * padded(columns) * (1 + gaps)
         for column in range(0, columns, DOUBLE_LANES):
             at, left = group * columns + column, columns - column
-            mean = load_some(centers, at, 1, left, DOUBLE_LANES)
-            if totals[MEMBERS * groups + group]:
-                mean = load_some(sums, at, 1, left, DOUBLE_LANES) / totals[WEIGHTS * groups + group]
+            if gaps and weight:
+                weights = load(sums, line + padded(columns) + column, DOUBLE_LANES)
+            mean = load(sums, line + column, DOUBLE_LANES) / weights
+            if gaps or not weight:
+                center = load_some(centers, at, 1, left, DOUBLE_LANES)
+                mean = select(weights > NO_VALUES * weight, mean, center)
             store_some(means, at, mean, left)

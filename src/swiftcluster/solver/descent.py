@@ -41,7 +41,9 @@ def descend(source: Source, centers: Array, run: Run) -> Descent:
             run.observer.iterated(len(history), history[-1], change)
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         reason = limits.reason(len(history), change, shift, source.count)
-        if change is not None and not tally.moves and centers is proposed:
+        # Under size limits, tied rows may go on trading places at no gain.
+        stuck = problem.group_size is not None and change is not None and change <= 0
+        if stuck or (change is not None and not tally.moves and centers is proposed):
             reason = StopReason.CONVERGED
         if reason or now > run.deadline:
             return Descent(centers, means, tally.copy(), history, reason or StopReason.RUN_TIME)

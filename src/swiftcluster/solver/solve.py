@@ -8,6 +8,7 @@ from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.descent import Descent, descend, recounted
 from swiftcluster.solver.problem import Iteration, Observer, Problem, Run
+from swiftcluster.solver.repair import assign_to_all
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.solver.stopping import StopReason
 from swiftcluster.sources.source import Source
@@ -38,15 +39,30 @@ def solve(
     """`started` is the reading of `clock.now` from which the run's time counts."""
     run = Run(problem, random, observer, started, started + problem.limits.seconds)
     observer.started(source.count, problem.groups)
-    descent = descend(source, starting_centers(source, run), run)
+    centers = starting_centers(source, run)
+    if problem.group_size is not None:
+        centers = _limit_sizes(source, centers, problem, *problem.group_size)
+    descent = descend(source, centers, run)
     solution = numbered(source, recounted(source, descent, run), problem)
     observer.finished(solution.reason, clock.now() - started)
     return solution
 
 
+def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:
+    if source.whole is None:
+        raise ValueError("size limits weigh all rows against each other, so they must be in memory")
+    centers, _ = assign_to_all(source, centers, problem)
+    floors = np.full(problem.groups, max(fewest, 1))
+    floors[: problem.fixed] = fewest
+    source.whole.limit_sizes(floors, np.full(problem.groups, min(most, source.count)))
+    return centers
+
+
 def numbered(source: Source, descent: Descent, problem: Problem) -> Solution:
     """Numbers groups by descending size, unless the caller's centres set the order."""
-    tally = descent.tally
+    tally, means = descent.tally, descent.means
+    if tally.has_gaps:
+        means = np.where(tally.column_weights > 0, means, np.nan)
     rank = -tally.sizes
     rank[: problem.groups if isinstance(problem.start, np.ndarray) else problem.fixed] = -np.inf
     order = rank.argsort(kind="stable")
@@ -54,7 +70,7 @@ def numbered(source: Source, descent: Descent, problem: Problem) -> Solution:
     return Solution(
         source.labels(descent.centers, numbers),
         descent.centers.take(order, 0),
-        descent.means.take(order, 0),
+        means.take(order, 0),
         tally.sizes[order].astype(np.int64),
         tally.weights[order],
         tally.squares[order],

@@ -1,0 +1,67 @@
+"""The assigner that keeps group sizes within limits. See `kernels.flow`."""
+
+import numpy as np
+
+from swiftcluster.blocks.direct import DirectAssigner
+from swiftcluster.blocks.matrix import part_size, parts_of, rounded_up
+from swiftcluster.kernels import flow
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.target import LANES
+
+
+class LimitedAssigner:
+    """Rows of weight 0 do not count towards the limits; others count once."""
+
+    name = "minimum-cost flow within the size limits"
+
+    def __init__(
+        self, direct: DirectAssigner, weights: Array | None, fewest: Array, most: Array
+    ) -> None:
+        rows, groups = direct.rows, len(fewest)
+        width = rounded_up(groups + 1, LANES)
+        # Each path ends with one more row in some group, and there are at most two a row.
+        capacity = 3 * parts_of(rows.count, flow.BUCKET) + 2 * groups
+        self._net = flow.Network(
+            groups=groups,
+            width=width,
+            by_column=direct.by_column(groups),
+            labels=direct.labels,
+            prices=np.zeros(width),
+            fewest=fewest,
+            most=most,
+            quotas=np.empty(width, np.int64),
+            surpluses=np.empty(width, np.int64),
+            first_buckets=np.empty(width, np.int64),
+            first_vacancies=np.empty(width, np.int64),
+            next_buckets=np.empty(capacity + 1, np.int64),
+            slots=np.empty(capacity * flow.BUCKET, np.int64),
+            places=np.empty(rows.count, np.int64),
+            costs=np.empty((groups + capacity) * width),
+            movers=np.empty((groups + capacity) * width, np.int32),
+            capacity=capacity,
+            reached=np.empty(width),
+            open_reached=np.empty(width),
+            previous=np.empty(width, np.int32),
+        )
+        self._direct, self._weights = direct, weights
+
+    def assign(self, centers: Array) -> None:
+        direct, net, weighted = self._direct, self._net, self._weights is not None
+        rows, team, cost = direct.rows, direct.team, direct.row_cost(len(centers))
+        direct.lay_out(centers)
+        size = part_size(cost)
+        call = flow.assign_at_prices.bind(rows, net, size)
+        team.run(call, parts_of(rows.count, size), rows.count * cost)
+        buckets = flow.seat_rows(
+            net, self._weights if weighted else net.prices, weighted, rows.count
+        )
+        if rows.unusable[0] or not net.surpluses[: net.groups + 1].any():
+            return
+        team.run(flow.price_buckets.bind(rows, net, centers), buckets, rows.count * cost)
+        # Few enough paths a call that Ctrl-C is soon noticed.
+        paths = 1 + int(2e7 / (4 * flow.BUCKET * cost + net.width**2 + rows.count / 100))
+        state = flow.balance(rows, net, centers, True, paths)
+        while state > 0:
+            state = flow.balance(rows, net, centers, False, paths)
+        if state < 0:
+            raise ValueError("no assignment of the rows meets the size limits")

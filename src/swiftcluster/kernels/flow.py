@@ -1,0 +1,244 @@
+"""The cheapest assignment within size limits, as a minimum-cost flow by successive shortest paths.
+
+With a price on each group, rows go where squared distance plus price is least. That is the cheapest
+assignment for the sizes it happens to give. Surplus rows are then passed along the cheapest chains
+of groups, and the prices adjusted, until every limit holds. The next iteration starts from these
+prices, so little is left to pass. Node `groups` is the sink, which takes from each group a quota
+of rows within its limits.
+"""
+
+from swiftcluster.kernels.direct import distances_from
+from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
+from swiftcluster.kernels.machine.simd import (
+    doubles,
+    ints,
+    load,
+    lowest_bit,
+    mask_bits,
+    maximum,
+    select,
+    smallest,
+    store,
+)
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.rows import INFINITY, Rows, distance
+
+BUCKET = 32
+
+
+class Network(Record):
+    """A group's rows lie in buckets. Buckets and groups know their cheapest move to each group."""
+
+    groups: int
+    width: int  # The nodes, rounded up to whole vectors.
+    by_column: Array
+    labels: Array
+    # For each node:
+    prices: Array
+    fewest: Array
+    most: Array
+    quotas: Array
+    surpluses: Array
+    first_buckets: Array
+    first_vacancies: Array
+    # For each bucket, with the count of those in use at the end:
+    next_buckets: Array
+    slots: Array  # A row, or -2 less the group's next vacant slot.
+    places: Array  # Each row's slot.
+    # A line of `width` for each group and then each bucket:
+    costs: Array
+    movers: Array
+    capacity: int
+    # For the search:
+    reached: Array
+    open_reached: Array
+    previous: Array
+
+
+@Kernel
+def assign_at_prices(rows: Rows, net: Network, size: int, part: int) -> None:
+    for row in range(part * size, min(rows.count, (part + 1) * size)):
+        best, label = INFINITY, 0
+        for first in range(0, net.groups, LANES):
+            costs = distances_from(rows, row, net.by_column, net.groups, first)
+            costs += load(net.prices, first, LANES)
+            least = smallest(costs)
+            if least < best:
+                best, label = least, first + lowest_bit(mask_bits(costs == least))
+        net.labels[row] = label
+
+
+@outline
+def _seat(net: Network, row: int, group: int) -> None:
+    if net.first_vacancies[group] < 0:
+        bucket = net.next_buckets[net.capacity]
+        net.next_buckets[net.capacity] = bucket + 1
+        net.next_buckets[bucket], net.first_buckets[group] = net.first_buckets[group], bucket
+        for slot in range(bucket * BUCKET, (bucket + 1) * BUCKET):
+            _vacate(net, slot, group)
+    slot = net.first_vacancies[group]
+    net.first_vacancies[group] = -2 - net.slots[slot]
+    net.slots[slot], net.places[row], net.labels[row] = row, slot, group
+
+
+@inline
+def _vacate(net: Network, slot: int, group: int) -> None:
+    net.slots[slot], net.first_vacancies[group] = -2 - net.first_vacancies[group], slot
+
+
+@Kernel
+def seat_rows(net: Network, weights: Array, weighted: int, count: int) -> int:
+    """Puts the rows that count into buckets, sets the quotas, and gives the buckets in use."""
+    sink = net.groups
+    net.next_buckets[net.capacity] = 0
+    for node in range(sink + 1):
+        net.first_buckets[node], net.first_vacancies[node], net.surpluses[node] = -1, -1, 0
+    for row in range(count):
+        if not weighted or weights[row] > 0:
+            _seat(net, row, net.labels[row])
+            net.surpluses[net.labels[row]] += 1
+    for group in range(sink):
+        # A group dearer than the sink must be full, and a cheaper one as small as it may be.
+        quota = min(max(net.surpluses[group], net.fewest[group]), net.most[group])
+        if net.prices[group] != net.prices[sink]:
+            quota = net.most[group] if net.prices[group] > net.prices[sink] else net.fewest[group]
+        net.quotas[group] = quota
+        net.surpluses[group] -= quota
+        net.surpluses[sink] -= net.surpluses[group]
+    return net.next_buckets[net.capacity]
+
+
+@inline
+def _clear_line(net: Network, line: int) -> None:
+    for at in range(line * net.width, (line + 1) * net.width, LANES):
+        store(net.costs, at, doubles(INFINITY, LANES))
+
+
+@inline
+def _offer(net: Network, at: int, costs: Array, movers: Array) -> None:
+    cheaper = costs < load(net.costs, at, LANES)
+    store(net.costs, at, select(cheaper, costs, load(net.costs, at, LANES)))
+    store(net.movers, at, select(cheaper, movers, load(net.movers, at, LANES)))
+
+
+@outline
+def _price_bucket(rows: Rows, net: Network, centers: Array, bucket: int) -> None:
+    line = net.groups + bucket
+    _clear_line(net, line)
+    for slot in range(bucket * BUCKET, (bucket + 1) * BUCKET):
+        row = net.slots[slot]
+        if row >= 0:
+            own = distance(rows, row, centers, net.labels[row])
+            for first in range(0, net.groups, LANES):
+                costs = distances_from(rows, row, net.by_column, net.groups, first) - own
+                _offer(net, line * net.width + first, costs, ints(row, LANES))
+
+
+@outline
+def _price_group(net: Network, group: int) -> None:
+    _clear_line(net, group)
+    bucket = net.first_buckets[group]
+    while bucket >= 0:
+        for first in range(0, net.groups, LANES):
+            at = (net.groups + bucket) * net.width + first
+            costs, movers = load(net.costs, at, LANES), load(net.movers, at, LANES)
+            _offer(net, group * net.width + first, costs, movers)
+        bucket = net.next_buckets[bucket]
+
+
+@Kernel
+def price_buckets(rows: Rows, net: Network, centers: Array, part: int) -> None:
+    _price_bucket(rows, net, centers, part)
+
+
+@inline
+def _relax(net: Network, node: int, other: int, cost: float) -> None:
+    length = net.reached[node] + max(cost + net.prices[other] - net.prices[node], 0.0)
+    if length < net.reached[other]:
+        net.reached[other], net.open_reached[other], net.previous[other] = length, length, node
+
+
+@inline
+def _search(net: Network, start: int) -> int:
+    """Dijkstra's search from a node with a surplus to the nearest that is short."""
+    sink, node = net.groups, start
+    for first in range(0, net.width, LANES):
+        store(net.reached, first, doubles(INFINITY, LANES))
+        store(net.open_reached, first, doubles(INFINITY, LANES))
+    net.reached[start] = 0
+    while net.surpluses[node] >= 0:
+        net.open_reached[node] = INFINITY
+        if node == sink:
+            for group in range(sink):
+                if net.quotas[group] > net.fewest[group]:
+                    _relax(net, sink, group, 0.0)
+        elif net.quotas[node] < net.most[node]:
+            _relax(net, node, sink, 0.0)
+        nearest, following = INFINITY, -1
+        for first in range(0, net.width, LANES):
+            if node != sink:
+                costs = load(net.costs, node * net.width + first, LANES)
+                costs = maximum(costs + load(net.prices, first, LANES) - net.prices[node], 0)
+                lengths = costs + net.reached[node]
+                shorter = lengths < load(net.reached, first, LANES)
+                store(net.reached, first, select(shorter, lengths, load(net.reached, first, LANES)))
+                lengths = select(shorter, lengths, load(net.open_reached, first, LANES))
+                store(net.open_reached, first, lengths)
+                store(net.previous, first, select(shorter, node, load(net.previous, first, LANES)))
+            lengths = load(net.open_reached, first, LANES)
+            if smallest(lengths) < nearest:
+                nearest = smallest(lengths)
+                following = first + lowest_bit(mask_bits(lengths == nearest))
+        if following < 0:
+            return -1
+        node = following
+    return node
+
+
+@inline
+def _pass_along(rows: Rows, net: Network, centers: Array, start: int, end: int) -> None:
+    sink, node = net.groups, end
+    for other in range(sink + 1):
+        net.prices[other] += max(net.reached[end] - net.reached[other], 0.0)
+    while node != start:
+        giver = net.previous[node]
+        if node == sink:
+            net.quotas[giver] += 1
+        elif giver == sink:
+            net.quotas[node] -= 1
+        else:
+            row = net.movers[giver * net.width + node]
+            left = net.places[row]
+            _vacate(net, left, giver)
+            _seat(net, row, node)
+            _price_bucket(rows, net, centers, net.places[row] // BUCKET)
+            # A giver in mid-chain fills this slot next, and is priced then.
+            if giver == start or net.previous[giver] == sink:
+                _price_bucket(rows, net, centers, left // BUCKET)
+                _price_group(net, giver)
+            _price_group(net, node)
+        node = giver
+    net.surpluses[start] -= 1
+    net.surpluses[end] += 1
+
+
+@Kernel
+def balance(rows: Rows, net: Network, centers: Array, first_call: int, most_paths: int) -> int:
+    """Passes up to `most_paths` rows along. Gives 0 once every limit holds."""
+    for group in range(net.groups if first_call else 0):
+        _price_group(net, group)
+    for start in range(net.groups + 1):
+        while net.surpluses[start] > 0:
+            if most_paths == 0:
+                return 1
+            most_paths -= 1
+            end = _search(net, start)
+            if end < 0:
+                return -1
+            _pass_along(rows, net, centers, start, end)
+    for group in range(net.groups):
+        # Rounding must not pass for a price, which would force the group to a limit next time.
+        free = net.fewest[group] < net.quotas[group] < net.most[group]
+        net.prices[group] = 0.0 if free else net.prices[group] - net.prices[net.groups]
+    net.prices[net.groups] = 0
+    return 0
