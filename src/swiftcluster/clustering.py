@@ -1,18 +1,23 @@
 """`Clustering`: the result of a run."""
 
+import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.nearest import Nearest
+from swiftcluster.inputs import options
 from swiftcluster.inputs._opening import open_block
-from swiftcluster.inputs.dataset import Census
+from swiftcluster.inputs.dataset import Census, ColumnFigures
 from swiftcluster.inputs.preparation import Preparation, Prepared
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.solve import Solution
+
+if TYPE_CHECKING:
+    from swiftcluster.summary import Summary
 
 
 class Clustering:
@@ -41,13 +46,20 @@ class Clustering:
         preparation: Preparation,
         threads: int | None = None,
     ) -> None:
-        self.group_ids, self.means = census.group_ids, census.means
+        self._group_ids, self.means = census.group_ids, census.means
         self.centers, self.prepared_centers = centers, solution.centers
         self.sizes, self.inertia = solution.sizes, solution.inertia
         self.history, self.stop_reason = solution.history, solution.reason
         self.iterations = len(solution.history)
         self._solution, self._preparation, self._threads = solution, preparation, threads
         self._nearest = Nearest(solution.centers, solution.tie_order)
+        self._figures: Callable[[], ColumnFigures | None] | ColumnFigures | None = census.figures
+
+    @property
+    def group_ids(self) -> Any:
+        if self._group_ids is None:
+            raise AttributeError("a loaded model has no rows, so no group_ids; call predict(data)")
+        return self._group_ids
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -80,6 +92,35 @@ class Clustering:
         labels, distances = zip(*self._each_piece(data, self._own_distances), strict=True)
         return _joined(labels), _joined(distances)
 
+    def summary(self) -> "Summary":
+        """Sizes, means, spreads and variance explained. The first call reads the data again."""
+        from swiftcluster.summary import Summary
+
+        figures = self._column_figures()
+        return Summary(self._solution, self.means, figures, self._preparation, self._threads)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes everything but `group_ids` to a file of plain data, for `swiftcluster.load`."""
+        from swiftcluster import model_file
+
+        figures = self._column_figures()
+        saved = model_file.Saved(
+            self._solution, self.centers, self.means, figures, self._preparation
+        )
+        model_file.write(path, saved)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the summary's figures in place of the data that they come from."""
+        self._column_figures()
+        return self.__dict__ | {"_solution": self._solution._replace(labels=None)}
+
+    def _column_figures(self) -> ColumnFigures | None:
+        """These take passes over the data, which `run` leaves until they are asked for."""
+        figures = self._figures
+        if callable(figures):
+            self._figures = figures = figures()  # This also lets go of the data.
+        return figures
+
     def _each_piece(self, data: Any, measure: Callable[[Prepared], Any]) -> list[Any]:
         values = self._preparation.layout.matrix(data)
         try:
@@ -105,6 +146,16 @@ class Clustering:
                 block = open_block(rows.values, None, team, gaps=rows.gaps, once=True)
                 squares, labels = block.own_distances(centers), block.final_labels(centers, numbers)
         return rows.spread(labels, -1), rows.spread(np.sqrt(squares, out=squares), np.nan)
+
+
+def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Clustering:
+    """Reads a model that `Clustering.save` wrote. No code in the file is ever run."""
+    from swiftcluster import model_file
+
+    threads = None if threads is None else options.positive_count(threads, "threads")
+    saved = model_file.read(path)
+    census = Census(None, saved.means, lambda: saved.figures)
+    return Clustering(saved.solution, census, saved.centers, saved.preparation, threads)
 
 
 def _joined(pieces: Any) -> Array:

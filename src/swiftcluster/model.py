@@ -94,6 +94,11 @@ class ClusterModel:
         fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.layout)
         _check_rows(dataset.count, groups, fixed)
         if group_size is not None:
+            if weights is not None:
+                raise ValueError(
+                    "group_size cannot be combined with weights, since a row that counts several "
+                    "times cannot be split between groups; repeat the rows instead"
+                )
             group_size = options.as_size_limits(group_size)
             if missing == "error":  # Otherwise it is not yet known how many rows get a group.
                 options.feasible_sizes(group_size, dataset.count, groups)

@@ -33,7 +33,7 @@ class Census(NamedTuple):
 
     group_ids: Any
     means: Array
-    figures: Callable[[], ColumnFigures | None]  # Called once at most. None if the rows changed.
+    figures: Callable[[], ColumnFigures | None]  # For later. None if the rows have changed.
 
 
 class OpenDataset(Protocol):

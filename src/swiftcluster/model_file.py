@@ -1,0 +1,195 @@
+"""The model file: a ZIP archive of one JSON header and NumPy arrays. See docs/model-format.md."""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import swiftcluster
+from swiftcluster.atomic import replacing
+from swiftcluster.inputs import options
+from swiftcluster.inputs.dataset import ColumnFigures
+from swiftcluster.inputs.layout import Layout
+from swiftcluster.inputs.moments import Moments
+from swiftcluster.inputs.preparation import Preparation
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.solver.problem import Iteration
+from swiftcluster.solver.solve import Solution
+from swiftcluster.solver.stopping import StopReason
+
+FORMAT, VERSION = "swiftcluster model", 1
+_HEADER = "model.json"
+_WHOLE_NUMBERS = ("sizes", "tie_order")
+_FIGURES = ("column_weights", "column_means", "column_squares", "column_within")
+# What zipfile, json and NumPy raise on bad bytes, and what a header of the wrong shape leads to.
+_FAULTS = (
+    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError, MemoryError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+)
+
+
+class Saved(NamedTuple):
+    solution: Solution  # Without labels.
+    centers: Array
+    means: Array
+    figures: ColumnFigures | None
+    preparation: Preparation
+
+
+class _OtherFileError(ValueError):
+    """The file may be sound, but this version cannot use it."""
+
+
+def write(path: str | os.PathLike[str], saved: Saved) -> None:
+    solution, preparation = saved.solution, saved.preparation
+    members = {name: array for name, array in _arrays(saved) if array is not None}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": swiftcluster.__version__,
+        "groups": len(saved.centers),
+        "width": preparation.layout.width,
+        "columns": preparation.layout.names,
+        "categories": preparation.layout.categories or {},
+        "metric": preparation.metric,
+        "scale": preparation.scale,
+        "missing": preparation.missing,
+        "inertia": solution.inertia,
+        "iterations": len(solution.history),
+        "stop_reason": solution.reason,
+        "arrays": list(members),
+    }
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(_member(_HEADER), json.dumps(header, indent=1))
+        for name, array in members.items():
+            with archive.open(_member(f"{name}.npy"), "w", force_zip64=True) as stream:
+                np.save(stream, np.ascontiguousarray(array, _type_of(name)), allow_pickle=False)
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)
+    member.external_attr = 0o644 << 16
+    return member
+
+
+def _type_of(name: str) -> str:
+    return "<i8" if name in _WHOLE_NUMBERS else "<f8"
+
+
+def _arrays(saved: Saved) -> Iterator[tuple[str, Array | None]]:
+    solution, preparation, figures = saved.solution, saved.preparation, saved.figures
+    yield from (("centers", saved.centers), ("means", saved.means))
+    yield "prepared_centers", solution.centers if preparation.scale == "standard" else None
+    yield "prepared_means", solution.means if preparation.changes_values else None
+    for name in ("tie_order", "sizes", "weights", "squares"):
+        yield name, getattr(solution, name)
+    yield "history", np.reshape(solution.history, (-1, 2))
+    for name in ("offsets", "divisors", "gaps"):
+        yield name, getattr(preparation, name)
+    if figures:
+        parts = (figures.overall.weights, figures.overall.means, figures.overall.squares)
+        yield from zip(_FIGURES, (*parts, figures.within), strict=True)
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    with Path(path).open("rb") as file:
+        is_archive = file.read(2) == b"PK"
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _parsed(archive)
+        except _OtherFileError as error:
+            raise ValueError(f"{path} {error}") from None
+        except _FAULTS as error:
+            if not is_archive:
+                raise ValueError(f"{path} is not a swiftcluster model, or is damaged") from None
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise ValueError(
+                f"{path} is damaged ({cause}); restore it from a copy, or fit and save it again"
+            ) from None
+
+
+def _bytes(archive: zipfile.ZipFile, name: str) -> bytes:
+    """A member whose checksum is right. None is compressed, so none is larger than the file."""
+    if name not in archive.namelist():
+        raise KeyError(name)
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} has been compressed")
+    return archive.read(name)
+
+
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    header = json.loads(_bytes(archive, _HEADER)) if _HEADER in archive.namelist() else None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise _OtherFileError("is not a swiftcluster model, or is damaged")
+    if options.positive_count(header["version"], "version") > VERSION:
+        raise _OtherFileError(
+            f"has format version {header['version']}, from a newer swiftcluster; this one "
+            f"reads up to version {VERSION}, so upgrade it"
+        )
+    return header
+
+
+def _layout(header: dict[str, Any]) -> Layout:
+    width = options.positive_count(header["width"], "width")
+    names = None if header["columns"] is None else options.as_names(header["columns"], "columns")
+    categories = {
+        name: options.as_names(known, "categories") for name, known in header["categories"].items()
+    }
+    layout = Layout(width, names, categories or None)
+    if not set(categories) <= set(names or ()) or len(layout.columns or range(width)) != width:
+        raise ValueError("the columns do not agree with the width")
+    return layout
+
+
+def _parsed(archive: zipfile.ZipFile) -> Saved:
+    header = _header(archive)
+    layout, groups = _layout(header), options.positive_count(header["groups"], "groups")
+
+    def array(name: str, *shape: int) -> Array:
+        values = np.lib.format.read_array(io.BytesIO(_bytes(archive, f"{name}.npy")))
+        if values.shape != shape or values.dtype != _type_of(name):
+            raise ValueError(f"{name} has the wrong shape or type")
+        if not np.isfinite(values).all() and not name.endswith("means"):
+            raise ValueError(f"{name} is not finite")
+        return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+
+    metric = options.one_of(header["metric"], options.METRICS, "metric")
+    scale = options.one_of(header["scale"], options.SCALES, "scale")
+    missing = options.one_of(header["missing"], options.MISSING, "missing")
+    scaled, width = scale == "standard", layout.width
+    preparation = Preparation(
+        layout,
+        metric,
+        scale,
+        missing,
+        offsets=array("offsets", width) if scaled and "offsets" in header["arrays"] else None,
+        divisors=array("divisors", width) if scaled else None,
+        gaps=array("gaps", width) if missing == "ignore" and metric == "euclidean" else None,
+    )
+    centers, means = array("centers", groups, width), array("means", groups, width)
+    tie_order = array("tie_order", groups)
+    if not np.array_equal(np.sort(tie_order), np.arange(groups)):
+        raise ValueError("tie_order does not list each group once")
+    history = array("history", header["iterations"], 2)
+    solution = Solution(
+        labels=None,
+        centers=array("prepared_centers", groups, width) if scaled else centers,
+        means=array("prepared_means", groups, width) if preparation.changes_values else means,
+        sizes=array("sizes", groups),
+        weights=array("weights", groups),
+        squares=array("squares", groups),
+        inertia=float(header["inertia"]),
+        tie_order=tie_order.astype(np.int32),
+        history=tuple(map(Iteration._make, history.tolist())),
+        reason=StopReason(header["stop_reason"]),
+    )
+    figures = None
+    if _FIGURES[0] in header["arrays"]:
+        *overall, within = (array(name, width) for name in _FIGURES)
+        figures = ColumnFigures(Moments(*overall), within)
+    return Saved(solution, centers, means, figures, preparation)

@@ -1,0 +1,152 @@
+"""The figures of a summary."""
+
+import importlib.util
+import warnings
+from typing import Any
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.inputs import arrays, options
+from swiftcluster.inputs.dataset import ColumnFigures
+from swiftcluster.inputs.preparation import Preparation
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.solver.solve import Solution
+from swiftcluster.summary import display
+
+
+class Summary:
+    """Figures that describe the groups. It prints as text, and shows as a table in a notebook.
+
+    Rows count by their weights throughout, except in `sizes`. Distances are in the space that was
+    clustered; means and deviations are in the data's own units. An undefined figure is NaN.
+
+    Attributes:
+        columns: The m column names; positions, as text, if the data had no names.
+        sizes: Rows in each group.
+        weights: Each group's total weight.
+        shares: Each group's fraction of the total weight.
+        means: Each group's mean, k x m.
+        overall_means: Each column's mean over all groups.
+        deviations: Each column's standard deviation over all groups.
+        spreads: The root mean square distance from each group's rows to its centre.
+        nearest: The other group whose centre is nearest to each group's; -1 if there is none.
+        nearest_distances: How far away that centre is.
+        inertia: As in the `Clustering`.
+        variance_explained: The fraction of the variance, in the space that was clustered, that
+            lies between the groups.
+        column_variance_explained: The same for each column.
+    """
+
+    def __init__(
+        self,
+        solution: Solution,
+        means: Array,
+        figures: ColumnFigures | None,
+        preparation: Preparation,
+        threads: int | None,
+    ) -> None:
+        width = preparation.layout.width
+        self.columns = preparation.layout.columns or tuple(map(str, range(width)))
+        self.metric, self.scale = preparation.metric, preparation.scale
+        self.sizes, self.weights, self.means = solution.sizes, solution.weights, means
+        self.shares, self.inertia = self.weights / self.weights.sum(), solution.inertia
+        self.spreads = np.sqrt(_ratio(np.maximum(solution.squares, 0), self.weights))
+        self.nearest, self.nearest_distances = _neighbours(solution.centers, threads)
+        between = _between(solution)
+        self._importance = between
+        if figures is None:
+            warnings.warn(
+                "the data or the result was changed in place after the run, so the figures for "
+                "each column are unknown; call summary() or save() before changing either",
+                stacklevel=3,
+            )
+            self.overall_means = self.deviations = within = total = np.full(width, np.nan)
+        else:
+            self.overall_means, self.deviations = figures.overall.means, figures.overall.deviations
+            within, total = figures.within, figures.overall.squares
+        self.column_variance_explained = _explained(within, total)
+        if preparation.metric == "euclidean" and (figures or preparation.missing == "ignore"):
+            units = 1 if preparation.divisors is None else preparation.divisors**2
+            within, total = (within / units).sum(), (total / units).sum()
+        else:
+            drift = np.square(solution.means - solution.centers).sum(1) @ self.weights
+            within = self.inertia - drift
+            total = within + between.sum()
+        self.variance_explained = float(_explained(within, total))
+
+    def leading_columns(self, count: int | None) -> Array:
+        """The places, in order, of the `count` columns that do most to separate the groups."""
+        return np.sort(np.argsort(-self._importance, kind="stable")[:count])
+
+    def to_text(self, groups: int | None = 40, columns: int | None = 20, width: int = 100) -> str:
+        """Tables of at most so many groups and columns (None for all), folded at `width`."""
+        return display.as_text(display.tables(self, groups, columns), width)
+
+    def to_html(self, groups: int | None = 40, columns: int | None = 20) -> str:
+        """The same tables as an HTML fragment."""
+        return display.as_html(display.tables(self, groups, columns))
+
+    def to_frame(self, library: str = "pandas", *, by: str = "group") -> Any:
+        """A "pandas", "polars" or "pyarrow" table with a row for each "group", or each "column"."""
+        import narwhals as nw
+
+        options.one_of(library, ("pandas", "polars", "pyarrow"), "library")
+        if not importlib.util.find_spec(library):
+            raise ModuleNotFoundError(
+                f"{library} is not installed; install it, or name another library in to_frame()"
+            )
+        table: dict[str, Any]
+        if options.one_of(by, ("group", "column"), "by") == "column":
+            table = {
+                "column": list(self.columns),
+                "mean": self.overall_means,
+                "deviation": self.deviations,
+                "variance_explained": self.column_variance_explained,
+            }
+        else:
+            table = {
+                "group": np.arange(len(self.sizes)),
+                "size": self.sizes,
+                "share": self.shares,
+                "spread": self.spreads,
+                "nearest": self.nearest,
+                "nearest_distance": self.nearest_distances,
+            }
+            names = (f"mean_{name}" for name in self.columns)
+            table.update(zip(names, self.means.T.copy(), strict=True))
+        return nw.from_dict(table, backend=importlib.import_module(library)).to_native()
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _explained(within: Array, total: Array) -> Array:
+    return np.clip(1 - _ratio(within, total), 0, 1)
+
+
+def _between(solution: Solution) -> Array:
+    """Each prepared column's squares between the groups."""
+    means = np.where(np.isnan(solution.means), solution.centers, solution.means)
+    overall = np.average(means, 0, solution.weights)
+    return np.einsum("g,gc->c", solution.weights, np.square(means - overall))
+
+
+def _neighbours(centers: Array, threads: int | None) -> tuple[Array, Array]:
+    groups = len(centers)
+    nearest, distances = np.full(groups, -1), np.full(groups, np.nan)
+    if groups > 1:
+        with Team(threads) as team:
+            for slab in arrays.slabs(np.broadcast_to(0, (groups, groups))):
+                apart = Block(centers[slab], None, team, once=True).distances(centers)
+                np.fill_diagonal(apart[:, slab], np.inf)
+                nearest[slab], distances[slab] = apart.argmin(1), apart.min(1)
+    return nearest, distances
