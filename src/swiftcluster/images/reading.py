@@ -1,0 +1,176 @@
+"""From a path, a Pillow image or an array to upright frames of 8-bit colour."""
+
+import contextlib
+import io
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+
+from swiftcluster.images.counting import Census
+from swiftcluster.images.profiles import is_for, to_srgb
+from swiftcluster.kernels.machine.language import Array
+
+MOST_PIXELS = 500_000_000  # Over all the frames of a picture.
+# In other formats, further frames are layers, previews or depth maps. None is an image in memory.
+_SEQUENCES = {"AVIF", "FLI", "GIF", "PNG", "TIFF", "WEBP", None}
+# All that is carried over: how to show the pixels. So no place, date or name ever is.
+_APPEARANCE = ("icc_profile", "gamma", "chromaticity", "srgb", "dpi")
+_DAMAGE = (OSError, EOFError, SyntaxError, ValueError, IndexError, TypeError, struct.error)
+
+
+class Picture(NamedTuple):
+    frames: list[Array]  # The number, in a census, of each pixel's colour.
+    durations: list[float]  # Milliseconds.
+    plays: int  # 0 is for ever.
+    appearance: dict[str, Any]
+
+
+def path_of(source: Any) -> Path | None:
+    """The file that a picture comes from, if any."""
+    if isinstance(source, Image.Image):
+        source = getattr(source, "filename", None) or None
+    return Path(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else None
+
+
+def read_picture(source: Any, census: Census) -> Picture:
+    """Reads a picture, and counts its colours in `census`."""
+    name = str(path_of(source) or "the picture")
+    if isinstance(source, Image.Image):
+        position = source.tell()
+        picture = _read_frames(source, name, census)
+        source.seek(position)
+        return picture
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as file:
+            with _decoding(name):
+                image = _open(file if file.seekable() else io.BytesIO(file.read()))
+            return _read_frames(image, name, census)
+    return _read_frames(_from_array(source), name, census)
+
+
+def _open(file: IO[bytes]) -> Image.Image:
+    # `Image.open` has a limit, for the whole process, that is below what some cameras produce.
+    for camera_format in (JpegImageFile, PngImageFile, TiffImageFile):
+        with contextlib.suppress(SyntaxError):
+            file.seek(0)
+            return camera_format(file)
+    return Image.open(file)
+
+
+@contextlib.contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise ValueError(f"{name} is not a picture in a format that can be read") from None
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{name} has too many pixels: {error}") from None
+    except _DAMAGE as error:
+        raise ValueError(f"{name} is damaged or cut short: {error}") from error
+
+
+def _check_size(pixels: int, name: str) -> None:
+    if not pixels:
+        raise ValueError(f"{name} has no pixels")
+    if pixels > MOST_PIXELS:
+        raise ValueError(
+            f"{name} has {pixels:,} pixels, over the limit of {MOST_PIXELS:,}; scale it down first"
+        )
+
+
+def _read_frames(image: Image.Image, name: str, census: Census) -> Picture:
+    if image.format == "EPS":
+        raise ValueError(f"{name} is a PostScript program; render it to a picture first")
+    with _decoding(name):
+        count = getattr(image, "n_frames", 1) if image.format in _SEQUENCES else 1
+    # An animated PNG may begin with a still, for viewers that cannot play it.
+    first = int(count > 1 and bool(image.info.get("default_image")))
+    frames: list[Array] = []
+    durations, pixels = [], 0
+    for index in range(first, count):
+        with _decoding(name):
+            if count > 1:
+                image.seek(index)
+        to_come = 1 if image.format == "TIFF" else count - index  # Pages differ in size.
+        _check_size(pixels + to_come * image.width * image.height, name)
+        with _decoding(name):
+            image.load()
+            turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+            frame = ImageOps.exif_transpose(image) if turned else image
+        if not frames:
+            appearance, plays = _appearance(image), _plays(image)
+        frames.append(census.add_frame(_in_eight_bit_rgb(frame, name)))
+        durations.append(image.info.get("duration", 0))
+        pixels += frames[-1].size
+    return Picture(frames, durations, plays, appearance)
+
+
+def _appearance(image: Image.Image) -> dict[str, Any]:
+    kept = {key: image.info[key] for key in _APPEARANCE if image.info.get(key) is not None}
+    profile = kept.get("icc_profile")
+    if profile is not None and (image.mode == "CMYK" or not is_for(profile, "RGB")):
+        return {key: kept[key] for key in kept.keys() & {"dpi"}}
+    return kept
+
+
+def _plays(image: Image.Image) -> int:
+    loop = image.info.get("loop")
+    if loop is None:
+        return 1
+    return loop + 1 if loop and image.format == "GIF" else loop  # A GIF counts repeats.
+
+
+def _in_eight_bit_rgb(frame: Image.Image, name: str) -> Image.Image:
+    """The frame in a mode that Pillow converts to RGBA faithfully."""
+    profile = frame.info.get("icc_profile") or b""
+    if frame.mode.startswith(("I", "F")):  # Pillow would clip these at 255.
+        values, hidden = np.asarray(frame), frame.info.get("transparency")
+        frame = Image.fromarray(_as_bytes(values, 1 if frame.mode == "F" else 65535, name))
+        if hidden is not None:
+            frame.putalpha(Image.fromarray(values != hidden))
+    elif frame.mode == "La":
+        frame = frame.convert("LA")
+    grey = frame.mode in ("L", "LA") and is_for(profile, "GRAY")
+    if grey or (frame.mode == "CMYK" and is_for(profile, "CMYK")):
+        return to_srgb(frame, profile)
+    return frame.convert("RGB") if frame.mode in ("LAB", "HSV", "YCbCr") else frame
+
+
+def _as_bytes(values: Array, white: int, name: str) -> Array:
+    if values.dtype == np.uint8:
+        return values
+    low, high, slack = values.min(), values.max(), white / 510
+    if not (low >= -slack and high < white + slack):
+        raise ValueError(
+            f"{name} has {values.dtype} values from {low} to {high}; scale them to run from "
+            f"0 to {white}, or convert them to uint8"
+        )
+    scaled = np.multiply(values, 255 / white, dtype=np.float32)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+
+
+def _from_array(source: Any) -> Image.Image:
+    values = np.asarray(source)
+    if values.dtype.kind not in "buif" or not values.ndim:
+        raise TypeError(
+            "a picture must be a path, a Pillow image or an array of numbers, "
+            f"not {type(source).__name__}"
+        )
+    if values.ndim == 3 and values.shape[2] == 1:
+        values = values[:, :, 0]
+    if values.ndim != 2 and values.shape[2:] not in ((2,), (3,), (4,)):
+        raise ValueError(
+            f"the picture's shape is {values.shape}; give height x width, or height x width x "
+            "channels with 1 to 4 channels"
+        )
+    _check_size(values.shape[0] * values.shape[1], "the picture")
+    white = 1 if values.dtype.kind in "bf" else 65535 if values.dtype.char == "H" else 255
+    return Image.fromarray(_as_bytes(values, white, "the picture"))
