@@ -1,8 +1,9 @@
 """The table of workloads. Each uses real data from a folder where it finds it, else generated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -133,3 +134,29 @@ OTHER_SHAPES = [
     Workload("wide", 19, lambda _: embeddings(20_001, 1537, 40)),
     Workload("codebook", 4096, lambda _: embeddings(100_001, 129, 2000)),
 ]
+
+ONLY: set[str] = set()  # If not empty, the workloads that were asked for.
+_SMALL = {"peony", "iris"}
+
+
+class Table(NamedTuple):
+    title: str
+    data: np.ndarray
+    groups: int
+
+    HEADER = ("workload", "n x m, k")
+
+    @property
+    def label(self) -> tuple[str, str]:
+        return self.title, f"{len(self.data):,} x {self.data.shape[1]}, {self.groups:,}"
+
+
+def tables(
+    folder: Path | None, quick: bool, *, others: bool = False, small: bool = False
+) -> Iterator[Table]:
+    """The workloads of 10,000 rows or more, or the small ones."""
+    for workload in WORKLOADS + (OTHER_SHAPES if ONLY or (others and not quick) else []):
+        if (workload.name in _SMALL) == small and (not ONLY or workload.name in ONLY):
+            title, data = workload.load(folder)
+            rows = max(10_000, len(data) // 10) if quick else len(data)
+            yield Table(title, data[:rows], workload.groups)

@@ -14,6 +14,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "conformance: runs on every build of the kernels")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of third-party data sets, which the project does not ship."""

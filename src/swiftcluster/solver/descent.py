@@ -18,9 +18,14 @@ from swiftcluster.sources.source import Source
 class Descent(NamedTuple):
     centers: Array  # The points that the last iteration assigned to.
     means: Array
+    following: Array  # The centres that another iteration would use.
     tally: Tally
     history: list[Iteration]
     reason: StopReason
+
+    @property
+    def inertia(self) -> float:
+        return self.tally.inertia
 
 
 def descend(source: Source, centers: Array, run: Run) -> Descent:
@@ -46,7 +51,8 @@ def descend(source: Source, centers: Array, run: Run) -> Descent:
         if stuck or (change is not None and not tally.moves and centers is proposed):
             reason = StopReason.CONVERGED
         if reason or now > run.deadline:
-            return Descent(centers, means, tally.copy(), history, reason or StopReason.RUN_TIME)
+            reason = reason or StopReason.RUN_TIME
+            return Descent(centers, means, following, tally.copy(), history, reason)
         centers = following
 
 
@@ -66,7 +72,11 @@ def recounted(source: Source, descent: Descent, run: Run) -> Descent:
     if descent.reason is StopReason.CONVERGED:
         settled = run.problem.admissible(means, centers)
         if (settled != centers).any():  # In the last bits, but centres are to equal means.
+            step = np.abs(settled - centers).max()
             centers, tally = assign_to_all(source, settled, run.problem)
+            if tally.moves or step * step * tally.weight > 1e-14 * tally.inertia:
+                tally = tally_all(source, centers, afresh=True)
             means = tally.means(centers, source.team)
     last = Iteration(tally.inertia / tally.weight, descent.history[-1].seconds)
-    return Descent(centers, means, tally, [*descent.history[:-1], last], descent.reason)
+    history = [*descent.history[:-1], last]
+    return descent._replace(centers=centers, means=means, tally=tally, history=history)

@@ -86,5 +86,10 @@ class Run(NamedTuple):
     def is_late(self) -> bool:
         return clock.now() > self.deadline
 
+    def within(self, share: float) -> "Run":
+        """The run with only a share of its remaining time."""
+        now = clock.now()
+        return self._replace(deadline=now + share * (self.deadline - now))
+
     def seed(self) -> int:
         return int(self.random.integers(1 << 62))

@@ -6,6 +6,7 @@ from swiftcluster.blocks.block import Block
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import Run
 from swiftcluster.solver.repair import tally_all
+from swiftcluster.sources.memory import MemorySource
 from swiftcluster.sources.source import Source
 
 
@@ -34,3 +35,18 @@ def importance_sample(source: Source, centers: Array, size: int, run: Run) -> So
     by_distance = 1 / tally.inertia if tally.inertia > 1e-290 else 0.0
     by_group = 1 / np.count_nonzero(tally.members) / weights + 1 / tally.weight
     return _gather(source, centers, np.append(by_distance, by_group) * (size / 3), run)
+
+
+def summary(source: Source, centers: Array, size: int, run: Run) -> Source:
+    """About `size` small groups of rows, each as its mean with its weight.
+
+    Unlike a sample it has no noise: any partition of it has the inertia of that partition of the
+    rows, less a constant.
+    """
+    sample = importance_sample(source, centers, size, run).whole
+    assert sample is not None
+    cells = sample.take(slice(None))
+    tally = tally_all(source, cells)
+    used = tally.members > 0
+    means = tally.means(cells, source.team)[used]
+    return MemorySource(Block(means, tally.weights[used], source.team))

@@ -39,13 +39,26 @@ def solve(
     """`started` is the reading of `clock.now` from which the run's time counts."""
     run = Run(problem, random, observer, started, started + problem.limits.seconds)
     observer.started(source.count, problem.groups)
-    centers = starting_centers(source, run)
-    if problem.group_size is not None:
-        centers = _limit_sizes(source, centers, problem, *problem.group_size)
-    descent = descend(source, centers, run)
+    descent = search(source, run)
     solution = numbered(source, recounted(source, descent, run), problem)
     observer.finished(solution.reason, clock.now() - started)
     return solution
+
+
+def search(source: Source, run: Run) -> Descent:
+    """Seeds, refines, and makes the last descent."""
+    problem = run.problem
+    if problem.refinement == "off":
+        centers = starting_centers(source, run)
+    else:
+        from swiftcluster.solver.refinement import refined_centers
+
+        centers = starting_centers(source, run.within(0.3))
+        run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
+        centers = refined_centers(source, centers, run.within(0.6))
+    if problem.group_size is not None:
+        centers = _limit_sizes(source, centers, problem, *problem.group_size)
+    return descend(source, centers, run)
 
 
 def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:

@@ -19,6 +19,8 @@ from numba.core.registry import cpu_target
 from swiftcluster.kernels.machine import emit, extension, simd
 from swiftcluster.kernels.machine.language import Literal
 
+# Numba's own versions would each be compiled on their own, and linked from outside.
+_BUILTINS = {"min": simd.minimum, "max": simd.maximum, "int": simd.truncated}
 _C_LIBRARY = {"memcpy", "memmove", "memset"}
 
 
@@ -57,9 +59,7 @@ def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
     flags.fastmath = cpu.FastMathOptions(False)
     library = _Translation(function.__name__)
     contexts = cpu_target.typing_context, cpu_target.target_context
-    # Numba's own `min` and `max` would each be compiled on their own, and linked from outside.
-    names = function.__globals__ | {"min": simd.minimum, "max": simd.maximum}
-    source = FunctionType(function.__code__, names)
+    source = FunctionType(function.__code__, function.__globals__ | _BUILTINS)
     result = compiler.compile_extra(*contexts, source, kinds, None, flags, {}, library=library)
     body = library.modules[0].get_global(result.fndesc.mangled_name)
     body.attributes.add("alwaysinline" if getattr(function, "is_inlined", True) else "noinline")

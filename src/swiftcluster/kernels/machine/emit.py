@@ -129,6 +129,10 @@ def ints(b: Builder, value: Any, lanes: int) -> Value:
     return convert(b, value, I32, lanes)
 
 
+def truncated(b: Builder, number: Value) -> Value:
+    return convert(b, number, I64)
+
+
 def lane_numbers(b: Builder, lanes: int) -> Value:
     return ir.Constant(ir.VectorType(I32, lanes), list(range(lanes)))
 

@@ -25,6 +25,10 @@ def ints(value: Any, lanes: int) -> Vector:
     """The same for int32."""
 
 
+def truncated(number: float) -> int:
+    """What `int` means in a kernel."""
+
+
 def lane_numbers(lanes: int) -> Vector:
     """0, 1, 2 and so on."""
 

@@ -73,6 +73,11 @@ def _help(board: Array, worker: int) -> None:
         pause()
 
 
+@Kernel
+def _run_listed(table: Array, part: int) -> None:
+    run_entry(table[2 * part], table[2 * part + 1], 0, 0)
+
+
 @functools.cache
 def _pool() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
@@ -121,6 +126,11 @@ class Team:
         except BaseException:
             _lead(*job, 0, -1)  # No helper may still be using the arrays when they are freed.
             raise
+
+    def run_each(self, calls: list[Call], work: float) -> None:
+        """Runs several whole kernels side by side."""
+        table = np.array([(call.entry.address, call.address) for call in calls], np.int64)
+        self.run(_run_listed.bind(table), len(calls), work)
 
     def _wake(self, threads: int) -> None:
         for worker in range(1, threads):

@@ -1,0 +1,138 @@
+"""The table of peers. Each readies its inputs and gives a job, whose result is the centres."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from swiftcluster import ClusterModel, StopRule
+
+ITERATIONS = 20
+Job = Callable[[], np.ndarray]
+US = "swiftcluster"
+_MODULES = {"scikit-learn": "sklearn", "intelex": "sklearnex", "faiss": "faiss"}
+
+
+def installed(name: str) -> bool:
+    first = name.split()[0]
+    return importlib.util.find_spec(_MODULES.get(first, first.lower())) is not None
+
+
+def _estimator(name: str, groups: int, **options: Any) -> Any:
+    return importlib.import_module(f"{_MODULES[name]}.cluster").KMeans(groups, **options)
+
+
+def _float32(data: np.ndarray) -> np.ndarray:
+    """faiss and SuperKMeans take only float32. Converting is not counted against them."""
+    return np.ascontiguousarray(data, np.float32)
+
+
+def _faiss(
+    data: np.ndarray, groups: int, start: Any = None, kind: str = "Kmeans", **options: Any
+) -> Job:
+    import faiss
+
+    rows = _float32(data)
+
+    def job() -> np.ndarray:
+        model = getattr(faiss, kind)(rows.shape[1], groups, min_points_per_centroid=1, **options)
+        model.train(rows, init_centroids=None if start is None else _float32(start))
+        if "niter" not in options:  # By default it trains on a sample, and labels nothing.
+            model.assign(rows)
+        return model.centroids
+
+    return job
+
+
+def _superkmeans(data: np.ndarray, groups: int, **options: Any) -> Job:
+    from superkmeans import SuperKMeans
+
+    rows = _float32(data)
+
+    def job() -> np.ndarray:
+        model = SuperKMeans(groups, rows.shape[1], **options)
+        centers = model.train(rows)
+        if not options:
+            model.assign_training_points(rows, centers)
+        return centers
+
+    return job
+
+
+_ALL_ROWS = {"niter": ITERATIONS, "max_points_per_centroid": 1 << 24}
+
+
+def from_centers(name: str, data: np.ndarray, start: np.ndarray, **options: Any) -> Job:
+    """Twenty iterations on all rows."""
+    groups = len(start)
+    if name == US:
+        options |= {
+            "initialization_rule": start,
+            "stopping_rules": [StopRule.iterations(ITERATIONS)],
+        }
+        return lambda: ClusterModel(data, groups, **options).run().means
+    if name == "faiss":
+        return _faiss(data, groups, start, **_ALL_ROWS)
+    model = _estimator(name, groups, init=start, n_init=1, max_iter=ITERATIONS, tol=0)
+    return lambda: model.fit(data).cluster_centers_
+
+
+def from_random_rows(name: str, data: np.ndarray, groups: int) -> Job:
+    """The peers that cannot be given centres: twenty iterations on all rows, if flat."""
+    if name == "faiss SuperKmeans":
+        return _faiss(data, groups, kind="SuperKmeans", **_ALL_ROWS)
+    if name == "SuperKMeans hierarchical":
+        return _superkmeans(data, groups, hierarchical=True)
+    return _superkmeans(
+        data,
+        groups,
+        hierarchical=False,
+        quantizer="sq8" if name == "SuperKMeans 8-bit" else "f32",
+        iters=ITERATIONS,
+        sampling_fraction=1.0,
+        max_points_per_cluster=len(data),
+        early_termination=False,
+    )
+
+
+def by_default(name: str, data: np.ndarray, groups: int, **options: Any) -> Job:
+    """Each library's default call, with every row labelled."""
+    if name == US:
+        return lambda: ClusterModel(data, groups, **options).run(0).centers
+    if name == "faiss":
+        return _faiss(data, groups)
+    if name == "SuperKMeans":
+        return _superkmeans(data, groups)
+    model = _estimator(name, groups, random_state=0, **options)
+    return lambda: model.fit(data).cluster_centers_
+
+
+def predictor(name: str, data: np.ndarray, centers: np.ndarray) -> Job:
+    """Labelling `data` by given centres."""
+    groups = len(centers)
+    if name == US:
+        fitted = ClusterModel(centers, groups, initialization_rule=centers).run()
+        return lambda: fitted.predict(data)
+    if name == "faiss":
+        import faiss
+
+        index, rows = faiss.IndexFlatL2(data.shape[1]), _float32(data)
+        index.add(_float32(centers))
+        return lambda: index.search(rows, 1)[1]
+    model = _estimator(name, groups, init=centers, n_init=1, max_iter=1).fit(centers)
+    return lambda: model.predict(data)
+
+
+def inertia(data: np.ndarray, centers: np.ndarray) -> float:
+    """Recomputed on all rows, in float64, whoever found the centres."""
+    distinct = np.unique(np.asarray(centers, np.float64), axis=0)
+    fitted = ClusterModel(distinct, len(distinct), initialization_rule=distinct).run()
+    return float(np.square(fitted.own_distances(data)[1]).sum())
+
+
+def distinct_rows(data: np.ndarray, count: int) -> np.ndarray:
+    """Starting centres for all to share."""
+    random = np.random.default_rng(0)
+    rows = np.unique(data[random.permutation(len(data))[: 8 * count]], axis=0)
+    return rows[random.permutation(len(rows))[:count]]

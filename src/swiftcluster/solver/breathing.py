@@ -1,0 +1,74 @@
+"""Breathing (after Fritzke, 2020): split the groups with most error, then merge the cheapest pairs.
+
+It needs only centres and tallies, so it works on any source, and it moves many centres at once.
+"""
+
+import numpy as np
+
+from swiftcluster.blocks.direct import row_cost
+from swiftcluster.blocks.matrix import part_size, parts_of, rows_of
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.merges import cheapest_merges
+from swiftcluster.solver.descent import Descent, descend
+from swiftcluster.solver.problem import Run
+from swiftcluster.solver.repair import TooFewRowsError
+from swiftcluster.sources.source import Source
+
+_WORTHWHILE = 3e-4
+
+
+def breathe(source: Source, best: Descent, breaths: int, run: Run) -> Descent:
+    """Up to `breaths` tries, each shallower after one that gains little."""
+    problem = run.problem
+    depth = (problem.groups - problem.fixed + 7) // 8
+    for _ in range(breaths):
+        if not depth or run.is_late():
+            break
+        more = _split(best, depth, run)
+        try:
+            deep = descend(source, more, run._replace(problem=problem._replace(groups=len(more))))
+        except TooFewRowsError:
+            break
+        fewer = _merge(deep, len(more) - problem.groups, problem.fixed, source.team)
+        if len(fewer) != problem.groups or run.is_late():
+            break
+        found = descend(source, problem.admissible(fewer, deep.centers[: len(fewer)]), run)
+        if found.inertia > best.inertia * (1 - _WORTHWHILE):
+            depth //= 2
+        if found.inertia < best.inertia:
+            best = found
+    return best
+
+
+def _split(descent: Descent, count: int, run: Run) -> Array:
+    tally, centers = descent.tally, descent.following
+    chosen = np.argsort(-tally.squares, kind="stable")[:count]
+    chosen = chosen[tally.squares[chosen] > 0]
+    radii = np.sqrt(tally.squares[chosen] / tally.weights[chosen] / centers.shape[1])
+    nudges = 0.01 * radii[:, None] * run.random.standard_normal((len(chosen), centers.shape[1]))
+    more = np.concatenate([centers, centers[chosen] + nudges])
+    return run.problem.admissible(more, more)
+
+
+def _merge(descent: Descent, count: int, fixed: int, team: Team) -> Array:
+    centers, weights = descent.following.copy(), descent.tally.weights
+    groups, columns = centers.shape
+    inverses = 1 / np.maximum(weights, 1e-300)
+    inverses[:fixed] = 0
+    partners, costs, cost = np.empty(groups, np.int32), np.empty(groups), row_cost(columns, groups)
+    size, by_column = part_size(cost), np.ascontiguousarray(centers.T)
+    call = cheapest_merges.bind(rows_of(centers), by_column, inverses, partners, costs, size)
+    team.run(call, parts_of(groups, size), groups * cost)
+    dropped: list[int] = []
+    taken: set[int] = set()
+    for group in (fixed + costs[fixed:].argsort(kind="stable")).tolist():
+        if len(dropped) == count:
+            break
+        partner = int(partners[group])
+        if partner != group and not taken & {group, partner}:
+            share = inverses[partner] / (inverses[partner] + inverses[group])
+            centers[partner] += share * (centers[group] - centers[partner])
+            taken |= {group, partner}
+            dropped.append(group)
+    return np.delete(centers, dropped, 0)

@@ -1,0 +1,117 @@
+"""Every strategy gives the oracle's groups, at every iteration, whatever the centres do."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from swiftcluster.blocks import planner
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.bounds import BoundAssigner
+from swiftcluster.blocks.boxes import BoxAssigner
+from swiftcluster.blocks.direct import DirectAssigner
+from swiftcluster.blocks.matrix import rows_of
+from swiftcluster.kernels.machine.target import HAS_VNNI
+from swiftcluster.kernels.machine.team import Team
+from tests import awkward, oracle
+
+pytestmark = pytest.mark.conformance
+BITS = [8, 16] if HAS_VNNI else [16]
+
+
+def wandering_centers(data, random):
+    """Lloyd's centres, some of which jump, stand still, or land on each other."""
+    points = np.nan_to_num(data.astype(np.float64))
+    centers = points[random.integers(len(data), size=random.choice([1, 2, 7, 17, 33, 70, 150]))]
+    for _ in range(7):
+        labels = oracle.nearest(data, centers)
+        yield centers, labels
+        centers = centers.copy()
+        for group in np.unique(labels)[:: random.integers(1, 3)]:
+            centers[group] = points[labels == group].mean(0)
+        one, other = random.integers(len(centers), size=2)
+        jumps = centers[other], points[other % len(data)], 1e15 * points[0], centers[one]
+        centers[one] = jumps[random.integers(4)]
+
+
+def check(data, random, make, gaps=False):
+    labels, assigner = np.zeros(len(data), np.int32), None
+    with Team(2) as team:
+        for centers, expected in wandering_centers(data, random):
+            assigner = assigner or make(rows_of(data, gaps), labels, centers, team)
+            assigner.assign(centers)
+            np.testing.assert_array_equal(labels, expected)
+
+
+def bounds(bits, random):
+    options = {"most_leagues": int(random.integers(1, 6)), "keep": bool(random.integers(5))}
+    return lambda *arguments: BoundAssigner(*arguments, bits=bits, **options)
+
+
+def boxes(random):
+    options = {"digits": int(random.integers(4)), "keep": bool(random.integers(5))}
+    return lambda rows, labels, centers, team: BoxAssigner(
+        rows, labels, len(centers), team, **options
+    )
+
+
+@given(awkward.tables([2, 5, 19]))
+@settings(max_examples=30)
+def test_direct(table):
+    check(*table, lambda rows, labels, _, team: DirectAssigner(rows, labels, team))
+
+
+@given(awkward.tables([2, 3, 6], rows=(40, 9000)))
+@settings(max_examples=60)
+def test_boxes(table):
+    check(*table, boxes(table[1]))
+
+
+@pytest.mark.parametrize("bits", BITS)
+@given(awkward.tables([5, 16, 19, 67]))
+def test_bounds(bits, table):
+    check(*table, bounds(bits, table[1]))
+
+
+@pytest.mark.parametrize("bits", BITS)
+@given(awkward.tables([5, 19, 67]))
+@settings(max_examples=60)
+def test_bounds_with_gaps(bits, table):
+    data, random = table
+    data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
+    check(data, random, bounds(bits, random), gaps=True)
+
+
+@given(awkward.tables([3, 19]))
+@settings(max_examples=40)
+def test_float32(table):
+    data, random = table
+    data = data.clip(-3e38, 3e38).astype(np.float32)
+    check(data, random, boxes(random) if data.shape[1] == 3 else bounds(16, random))
+
+
+def test_every_float16_is_read_exactly():
+    values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    values = values[np.isfinite(values)].reshape(-1, 1)
+    with Team(1) as team:
+        found = Block(values, None, team).distances(np.array([[-70000.0]]))
+    np.testing.assert_array_equal(found, np.sqrt(np.square(values.astype(np.float64) + 70000)))
+
+
+@pytest.mark.skipif(not HAS_VNNI, reason="this build has no 8-bit screen")
+def test_8_bits_step_aside_where_they_rule_out_little():
+    random = np.random.default_rng(0)
+    fine = random.standard_normal((3000, 256)) + 1000 * random.integers(2, size=(3000, 1))
+    coarse = 5 * random.standard_normal((64, 256))[random.integers(64, size=3000)]
+    coarse[:64] = np.unique(coarse, axis=0)
+    for data, strategy in (fine, "16-bit"), (coarse, "8-bit"):
+        with Team(1) as team:
+            block = Block(data, None, team)
+            block.assign(data[:64].copy())
+            block.assign(data[:64].copy())
+        assert block.strategy.startswith(strategy)
+
+
+def test_the_planner_keeps_no_wide_copy_of_large_narrow_data():
+    data = np.broadcast_to(np.zeros(40, np.uint8), (10_000_000, 40))
+    assigner = planner.plan(rows_of(data), np.empty(0, np.int32), np.eye(40), Team(1), once=False)
+    assert "bounds" not in assigner.name
