@@ -124,7 +124,7 @@ class Clustering:
     def _each_piece(self, data: Any, measure: Callable[[Prepared], Any]) -> list[Any]:
         values = self._preparation.layout.matrix(data)
         try:
-            return list(map(measure, self._preparation.pieces(values)))
+            return list(map(measure, self._preparation.pieces(values, self._threads)))
         except UnusableValueError:
             self._preparation.name_fault(values)
             raise

@@ -64,7 +64,7 @@ class MemoryDataset:
     def open(self, preparation: Preparation, team: Team) -> Iterator[OpenDataset]:
         try:
             if preparation.needs_moments:
-                moments = moments_of(self.values, self.weights)
+                moments = moments_of(self.values, self.weights, team)
                 preparation = preparation.fitted(moments, arrays.is_sparse(self.values))
             yield _Open(self, preparation, team)
         except UnusableValueError:
@@ -78,7 +78,7 @@ class MemoryDataset:
 class _Open:
     def __init__(self, dataset: MemoryDataset, preparation: Preparation, team: Team) -> None:
         self._dataset, self.preparation = dataset, preparation
-        self._prepared = prepared = preparation.apply(dataset.values)
+        self._prepared = prepared = preparation.apply(dataset.values, team)
         weights = prepared.select(dataset.weights)
         if prepared.kept is not None and not (prepared.kept if weights is None else weights).any():
             raise ValueError("no row that counts has anything to be measured on")
@@ -127,7 +127,7 @@ class _GroupedRows(NamedTuple):
             with Team(self.threads) as team:
                 recounted, (block, labels) = self.means(means, team), self._open(team)
                 within = block.column_squares(labels, np.nan_to_num(means)).sum(0)
-            overall = moments_of(block.values, block.weights)
+                overall = moments_of(block.values, block.weights, team)
         except UnusableValueError:
             return None
         slack = 1e-9 * np.nan_to_num(overall.deviations) + 1e-11 * np.abs(np.nan_to_num(means))

@@ -1,15 +1,19 @@
 """Each column's weighted mean and variance, in a form that adds across blocks."""
 
 import functools
+import itertools
 import operator
 from dataclasses import dataclass
 
 import numpy as np
 
+from swiftcluster.blocks.columns import partial_moments
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.kernels.rows import LARGEST_VALUE
 
 
 @dataclass(frozen=True)
@@ -31,31 +35,14 @@ class Moments:
         return np.sqrt(self.squares / np.where(self.weights, self.weights, np.nan))
 
 
-def moments_of(values: Matrix, weights: Array | None) -> Moments:
-    weights = np.ones(values.shape[0]) if weights is None else weights
-    with np.errstate(all="ignore"):
-        if arrays.is_sparse(values):
-            moments = _of_sparse(values, weights)
-        else:
-            parts = (
-                _of_slab(values[rows], weights[rows]) for rows in arrays.slabs(values, 1 << 17)
-            )
-            moments = functools.reduce(operator.add, parts)
-    if not np.isfinite(moments.squares).all():
+def moments_of(values: Matrix, weights: Array | None, team: Team) -> Moments:
+    """Of one or more rows."""
+    if not arrays.is_sparse(values):
+        parts = itertools.starmap(Moments, partial_moments(values, weights, team))
+        return functools.reduce(operator.add, parts)
+    if not (np.abs(values.data, dtype=np.float64) <= LARGEST_VALUE).all():
         raise UnusableValueError
-    return moments
-
-
-def _of_slab(values: Array, weights: Array) -> Moments:
-    by_column = np.array(values.T, np.float64, order="C")
-    present = (by_column == by_column) & (weights > 0)
-    counted = present * weights
-    totals = counted.sum(1)
-    first = np.where(totals, by_column[np.arange(len(totals)), present.argmax(1)], 0)
-    by_column = np.where(present, by_column - first[:, None], 0)
-    shifts = (by_column * counted).sum(1) / np.where(totals, totals, 1)
-    by_column -= shifts[:, None]
-    return Moments(totals, first + shifts, (by_column * by_column * counted).sum(1))
+    return _of_sparse(values, np.ones(values.shape[0]) if weights is None else weights)
 
 
 def _of_sparse(values: Matrix, weights: Array) -> Moments:

@@ -1,19 +1,19 @@
 """From the caller's rows to the space that is clustered, and back for centres."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from swiftcluster.blocks.columns import converted
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.moments import Moments
 from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import LARGEST_VALUE
-
-_CELLS_IN_CACHE = 1 << 15
 
 
 class Prepared(NamedTuple):
@@ -75,11 +75,11 @@ class Preparation(NamedTuple):
         gaps = means if self.missing == "ignore" and self.metric == "euclidean" else None
         return self._replace(offsets=offsets, divisors=divisors, gaps=gaps)
 
-    def apply(self, values: Matrix, start: int = 0) -> Prepared:
+    def apply(self, values: Matrix, team: Team, start: int = 0) -> Prepared:
         """Prepares a matrix of this layout, whose first row has the number `start`."""
         kept = None
         if self.changes_values:
-            values, kept = self._converted(values)
+            values, kept = self._converted(values, team)
             if kept is not None and self.missing == "error":
                 raise ValueError(
                     f"row {start + kept.argmin()} {self._no_direction}; leave it out, "
@@ -90,21 +90,29 @@ class Preparation(NamedTuple):
             kept = _rows_with_values(values)
         return Prepared(values if kept is None else values[kept], kept, gaps)
 
-    def pieces(self, values: Matrix) -> Iterator[Prepared]:
-        """Prepares rows a piece at a time, so that no copy of the whole is made."""
+    def pieces(self, values: Matrix, threads: int | None) -> Iterable[Prepared]:
+        """Prepares new rows, a piece at a time where that saves a copy of the whole."""
+        if self.changes_values or self.gaps is not None:
+            return self._pieces(values, threads)
+        return (Prepared(values),)
+
+    def _pieces(self, values: Matrix, threads: int | None) -> Iterator[Prepared]:
         sparse = arrays.is_sparse(values)
-        if not values.shape[0] or (self.offsets is None and (sparse or not self.changes_values)):
-            yield self.apply(values)
-            return
         if sparse:
             arrays.check_values(values, columns=self.layout.origins)
-        for slab in arrays.slabs(values):
-            yield self.apply(arrays.as_dense(values[slab]), slab.start)
+        copied = self.offsets is not None if sparse else self.changes_values
+        for slab in arrays.slabs(values) if copied and values.shape[0] else [None]:
+            with Team(threads) as team:
+                if slab is None:
+                    piece = self.apply(values, team)
+                else:
+                    piece = self.apply(arrays.as_dense(values[slab]), team, slab.start)
+            yield piece
 
     def prepare_centers(self, centers: Array, name: str) -> Array:
         if not self.changes_values:
             return centers
-        prepared, kept = self._converted(centers)
+        prepared, kept = self._converted(centers, Team(1))
         if kept is not None:
             raise ValueError(f"centre {kept.argmin()} of {name} {self._no_direction}; change it")
         arrays.check_values(prepared, f"{name}, once scaled,")
@@ -121,7 +129,7 @@ class Preparation(NamedTuple):
         columns, gaps = self.layout.origins, self.missing == "ignore"
         arrays.check_values(values, "the data", columns, gaps=gaps, start=start)
         if self.divisors is not None:
-            scaled = self._replace(metric="euclidean")._converted(values)[0]
+            scaled = self._replace(metric="euclidean")._converted(values, Team(1))[0]
             arrays.check_values(scaled, "the data, once scaled,", columns, gaps=gaps, start=start)
 
     @property
@@ -129,25 +137,21 @@ class Preparation(NamedTuple):
         state = "is all zeros" if self.offsets is None else "is all zeros once scaled"
         return f'{state}, so it has no direction for metric="cosine"'
 
-    def _converted(self, values: Matrix) -> tuple[Matrix, Array | None]:
+    def _converted(self, values: Matrix, team: Team) -> tuple[Matrix, Array | None]:
         """Scaled and normalized rows; and which have a direction, unless all do."""
-        with np.errstate(all="ignore"):
-            return self._sparse(values) if arrays.is_sparse(values) else self._dense(values)
-
-    def _dense(self, values: Array) -> tuple[Array, Array | None]:
-        prepared, directed = np.empty(values.shape), np.ones(len(values), bool)
-        for slab in arrays.slabs(values, _CELLS_IN_CACHE):
-            rows = prepared[slab]
-            rows[:] = values[slab]
-            if self.offsets is not None:
-                rows -= self.offsets
-            if self.divisors is not None:
-                rows /= self.divisors
-            if self.metric == "cosine":
-                if self.missing == "ignore":
-                    rows[np.isnan(rows)] = 0
-                directed[slab] = _normalize(rows)
-        return prepared, None if directed.all() else directed
+        if arrays.is_sparse(values):
+            with np.errstate(all="ignore"):
+                return self._sparse(values)
+        cosine = self.metric == "cosine"
+        values, directed = converted(
+            values,
+            team,
+            offsets=self.offsets,
+            divisors=self.divisors,
+            normalized=cosine,
+            gaps_are_zero=cosine and self.missing == "ignore",
+        )
+        return values, None if directed.all() else directed
 
     def _sparse(self, values: Matrix) -> tuple[Matrix, Array | None]:
         cells, kept = values.data.astype(np.float64), None
@@ -164,19 +168,6 @@ class Preparation(NamedTuple):
             cells /= np.where(lengths, lengths, 1)[owners]
             kept = None if peaks.all() else peaks > 0
         return type(values)((cells, values.indices, values.indptr), values.shape), kept
-
-
-def _normalize(rows: Array) -> Array:
-    """Brings rows to length 1 in place, and says which have a direction."""
-    squares = np.add.reduce(rows * rows, 1)
-    if not (squares < np.inf).all():
-        raise UnusableValueError
-    tiny = squares < 1e-200
-    if tiny.any():  # Their squares lose digits, or vanish.
-        rows[tiny] *= 2.0**600
-        squares[tiny] = np.add.reduce(rows[tiny] ** 2, 1)
-    rows /= np.sqrt(np.where(squares, squares, 1))[:, None]
-    return squares > 0
 
 
 def has_gaps(values: Matrix) -> bool:
