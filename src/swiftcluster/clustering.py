@@ -8,8 +8,8 @@ import numpy as np
 
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.nearest import Nearest
+from swiftcluster.blocks.opening import open_block
 from swiftcluster.inputs import options
-from swiftcluster.inputs._opening import open_block
 from swiftcluster.inputs.dataset import Census, ColumnFigures
 from swiftcluster.inputs.preparation import Preparation, Prepared
 from swiftcluster.kernels.machine.language import Array
@@ -130,7 +130,7 @@ class Clustering:
             raise
 
     def _labels(self, rows: Prepared) -> Array:
-        return rows.spread(self._nearest.labels(rows.values, self._threads), -1)
+        return rows.spread(self._nearest.labels(rows.values, self._threads, rows.gaps), -1)
 
     def _distances(self, rows: Prepared) -> Array:
         with Team(self._threads) as team:

@@ -171,6 +171,8 @@ def _parsed(archive: zipfile.ZipFile) -> Saved:
         divisors=array("divisors", width) if scaled else None,
         gaps=array("gaps", width) if missing == "ignore" and metric == "euclidean" else None,
     )
+    if preparation.divisors is not None and not (preparation.divisors > 0).all():
+        raise ValueError("divisors is not positive")
     centers, means = array("centers", groups, width), array("means", groups, width)
     tie_order = array("tie_order", groups)
     if not np.array_equal(np.sort(tie_order), np.arange(groups)):

@@ -38,7 +38,6 @@ def converted(
     divisors: Array | None = None,
     normalized: bool = False,
     gaps_are_zero: bool = False,
-    dtype: np.dtype | type = np.float64,
 ) -> tuple[Array, Array]:
     """A C-ordered copy of `(values - offsets) / divisors`, with rows of length 1 if `normalized`.
 
@@ -54,7 +53,7 @@ def converted(
         divisors=scales,
         normalized=Constant(normalized),
         gaps_are_zero=Constant(gaps_are_zero),
-        out=np.empty(values.shape, dtype),
+        out=np.empty(values.shape),
         directed=np.empty(count * normalized, np.uint8),
     )
     size = parts_of(_CELLS_IN_PART, columns)

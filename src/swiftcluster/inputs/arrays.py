@@ -6,6 +6,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from swiftcluster.blocks.matrix import FEW_COLUMNS
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
 
@@ -91,10 +92,15 @@ def as_matrix(data: Any, name: str = "the data") -> Matrix:
         )
     if not values.shape[1]:
         raise ValueError(f"{name} has no columns")
-    scattered = values.shape[1] > _WIDE_COLUMNS and values.strides[1] != values.itemsize
-    if scattered and values.nbytes <= _CHEAP_COPY_BYTES:
-        return np.ascontiguousarray(values)
-    return values
+    return values if values.shape[1] <= _WIDE_COLUMNS else by_rows(values)
+
+
+def by_rows(values: Matrix, any_size: bool = False) -> Matrix:
+    """With each row's values adjacent, which repays a copy over the many passes of a fit."""
+    if values.shape[1] <= FEW_COLUMNS or is_sparse(values) or values.strides[1] == values.itemsize:
+        return values
+    cheap = any_size or values.nbytes <= _CHEAP_COPY_BYTES
+    return np.ascontiguousarray(values) if cheap else values
 
 
 def as_dense(values: Matrix) -> Array:
@@ -146,12 +152,12 @@ def _refuse(value: float, name: str, place: str) -> NoReturn:
     raise ValueError(f"{name} has {word}{place}; remove or replace it") from None
 
 
-def check_resolution(values: Matrix) -> None:
+def check_resolution(values: Matrix, name: str = "the data") -> None:
     """Refuses rows that differ, but by so little that their squared distances all vanish."""
     span = float(values.max()) - float(values.min())
     if 0 < span < _SMALLEST_SPAN:
         raise ValueError(
-            f"the data spans a range of only {span:g}, below the {_SMALLEST_SPAN:g} "
+            f"{name} spans a range of only {span:g}, below the {_SMALLEST_SPAN:g} "
             "at which squared distances vanish; rescale it"
         ) from None
 

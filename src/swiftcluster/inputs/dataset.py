@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.blocks.opening import open_block
 from swiftcluster.inputs import arrays
-from swiftcluster.inputs._opening import open_block
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.moments import Moments, moments_of
@@ -66,6 +67,9 @@ class MemoryDataset:
             if preparation.needs_moments:
                 moments = moments_of(self.values, self.weights, team)
                 preparation = preparation.fitted(moments, arrays.is_sparse(self.values))
+                faint = (moments.deviations < 1e-150) & (np.abs(moments.means) < 1e-130)
+                if preparation.scale == "standard" and faint.any():  # It would pass as constant.
+                    arrays.check_resolution(self.values[:, faint], "one of the columns")
             yield _Open(self, preparation, team)
         except UnusableValueError:
             preparation.name_fault(self.values)
@@ -104,7 +108,7 @@ class _GroupedRows(NamedTuple):
     may_have_gaps: bool
     threads: int
 
-    def _open(self, team: Team) -> tuple[Any, Array]:
+    def _open(self, team: Team) -> tuple[Block, Array]:
         values, weights, labels = self.dataset.values, self.dataset.weights, self.group_ids
         if labels.min() < 0:
             rows = Prepared(values, labels >= 0)
@@ -117,7 +121,7 @@ class _GroupedRows(NamedTuple):
         tally = block.tally_of(labels, len(fallback))
         means, empty = tally.means(np.zeros(fallback.shape), team), tally.members == 0
         means[empty] = fallback[empty]
-        return means
+        return np.where(tally.column_weights > 0, means, np.nan) if tally.has_gaps else means
 
     def figures(self, means: Array) -> ColumnFigures | None:
         """The arrays are the caller's, so they are checked to still give the means of the run."""

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from swiftcluster.blocks.matrix import FEW_COLUMNS
 from swiftcluster.inputs import arrays, options
 from swiftcluster.kernels.machine.language import Array
 
@@ -57,7 +58,12 @@ def _not_numeric(name: str, kind: str) -> TypeError:
 
 
 def _numbers(column: Any, name: str) -> Array:
-    numbers = np.asanyarray(column)
+    try:
+        numbers = np.asanyarray(column)
+    except ValueError:
+        raise _not_numeric(name, "lists") from None
+    if numbers.ndim != 1:
+        raise _not_numeric(name, "lists")
     if numbers.dtype.kind in "UST":
         raise _not_numeric(name, "text")
     if numbers.dtype.kind == "O":
@@ -70,7 +76,13 @@ def _numbers(column: Any, name: str) -> Array:
 def _side_by_side(columns: list[Array]) -> Array:
     if len(columns) == 1:
         return columns[0][:, None]
-    return np.stack(columns).T
+    if len(columns) <= FEW_COLUMNS:  # Kernels read so few just as fast column by column.
+        return np.stack(columns).T
+    matrix = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}))
+    # Turning a run of rows while it is in the cache saves a second copy of the whole.
+    for slab in arrays.slabs(matrix, max(1 << 18, 2000 * len(columns))):
+        matrix[slab] = np.array([column[slab] for column in columns], matrix.dtype).T
+    return matrix
 
 
 class Columns:
@@ -113,7 +125,10 @@ class Frame:
             native = self._frame.to_native()
             first, *others = set(native.dtypes)
             if not others and isinstance(first, np.dtype) and first.kind in "fiub":
-                return native.to_numpy()  # A view, where pandas holds the columns together.
+                # Where pandas holds the columns in one array, even two rows of it are a view.
+                head = native.iloc[:2]
+                if np.may_share_memory(head.to_numpy(), head.to_numpy()):
+                    return native.to_numpy()
         return _side_by_side([self._numbers(name) for name in names])
 
     def _numbers(self, name: str) -> Array:

@@ -107,15 +107,12 @@ class Layout(NamedTuple):
 def read(data: Any, column_names: Any = None, categorical: Any = None) -> tuple[Layout, Matrix]:
     """The layout of data that is to be fitted, and its matrix."""
     table = as_table(data)
-    if not table and column_names is None and categorical is None:
-        values = arrays.as_matrix(data)
-        return Layout(values.shape[1]), values
     names = None if column_names is None else options.as_names(column_names, "column_names")
     chosen = () if categorical is None else options.as_names(categorical, "categorical")
     if table and names is not None:
         raise ValueError("column_names is for arrays; a table's columns already have names")
     if not table and not chosen:
-        values = arrays.as_matrix(data)
+        values = arrays.by_rows(arrays.as_matrix(data))
         if names is not None:
             _check_count(names, values.shape[1])
         return Layout(values.shape[1], names), values
@@ -127,7 +124,7 @@ def read(data: Any, column_names: Any = None, categorical: Any = None) -> tuple[
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
     layout = Layout.of(table.names, found)
-    return layout, arrays.as_matrix(layout._encode(table, coded))
+    return layout, arrays.by_rows(layout._encode(table, coded), any_size=True)
 
 
 def _named(data: Any, names: tuple[str, ...] | None) -> Table:

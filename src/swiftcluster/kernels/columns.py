@@ -1,7 +1,16 @@
 """Column statistics of dense rows, and converting the rows for clustering."""
 
 from swiftcluster.kernels.machine.language import Array, Kernel, Record
-from swiftcluster.kernels.machine.simd import doubles, load, root, select, store, store_some, total
+from swiftcluster.kernels.machine.simd import (
+    doubles,
+    load,
+    load_some,
+    root,
+    select,
+    store,
+    store_some,
+    total,
+)
 from swiftcluster.kernels.rows import LARGEST_VALUE, Rows, read
 
 # The same on every CPU, and nothing here is fused: a saved model prepares rows to the same bits.
@@ -76,5 +85,7 @@ def convert_rows(rows: Rows, how: Conversion, size: int, part: int) -> None:
             how.directed[row] = 1 if square > 0 else 0
             if square > 0:
                 length = root(square)
-                for cell in range(row * rows.columns, (row + 1) * rows.columns):
-                    how.out[cell] = how.out[cell] * factor / length
+                for column in range(0, rows.columns, WIDTH):
+                    at, left = row * rows.columns + column, rows.columns - column
+                    values = load_some(how.out, at, 1, left, WIDTH)
+                    store_some(how.out, at, values * factor / length, left)
