@@ -1,0 +1,13 @@
+"""Copying chosen rows side by side."""
+
+from swiftcluster.kernels.machine.language import Array, Kernel
+from swiftcluster.kernels.rows import Rows, copy_row, fetch
+
+_AHEAD = 8
+
+
+@Kernel
+def copy_rows(rows: Rows, chosen: Array, count: int, out: Array, size: int, part: int) -> None:
+    for place in range(part * size, min(count, (part + 1) * size)):
+        fetch(rows, chosen[min(place + _AHEAD, count - 1)])
+        copy_row(rows, chosen[place], out, place)

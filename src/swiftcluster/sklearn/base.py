@@ -1,0 +1,121 @@
+"""What the three estimators share."""
+
+import warnings
+import weakref
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.blocks.nearest import Nearest
+from swiftcluster.blocks.spread import mean_variance
+from swiftcluster.inputs import arrays
+from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.sklearn import validation
+from swiftcluster.solver.problem import SILENT, Iteration, Observer
+from swiftcluster.sources.memory import MemorySource
+
+# Kept beside the estimators, since predicting must not change them, nor add to their pickles.
+_PREPARED: "weakref.WeakKeyDictionary[Any, tuple[Any, Nearest]]" = weakref.WeakKeyDictionary()
+
+
+class _Verbose(Observer):
+    def __init__(self, weight: float) -> None:
+        self.weight = weight
+
+    def noted(self, note: str) -> None:
+        print(note)
+
+    def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
+        if number == 1:
+            print("Initialization complete")
+        print(f"Iteration {number - 1}, inertia {iteration.distance * self.weight}.")
+
+
+class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """It comes before scikit-learn's own class, which supplies parameters, tags and names."""
+
+    cluster_centers_: Array
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row."""
+        values = self._new_rows(X)
+        try:
+            return self._labels(values)
+        except UnusableValueError:
+            validation.refuse_values(values, self)
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        values = self._new_rows(X)
+        kind = np.promote_types(validation.result_type(values), self.cluster_centers_.dtype)
+        with validation.opened(values, None, self, once=True) as source:
+            return source.whole.distances(self._centers()).astype(kind, copy=False)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fits, and gives the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances from rows to their nearest centres."""
+        with validation.opened(self._new_rows(X), sample_weight, self, once=True) as source:
+            return -source.whole.tally(self._centers()).inertia
+
+    def _training_rows(self, data: Any) -> Matrix:
+        validation.check_parameters(type(self), vars(self))
+        values = validation.checked(data, self, reset=True)
+        validation.check_enough_rows(values, self.n_clusters)
+        return values
+
+    def _new_rows(self, data: Any) -> Matrix:
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self, "cluster_centers_")
+        return validation.checked(data, self)
+
+    def _centers(self) -> Array:
+        return np.array(self.cluster_centers_, np.float64, order="C")
+
+    def _labels(self, values: Matrix) -> Array:
+        # People reorder and edit `cluster_centers_`, also in place.
+        centers = np.asarray(self.cluster_centers_)
+        content = centers.shape, centers.tobytes()
+        known, nearest = _PREPARED.get(self, (None, None))
+        if nearest is None or known != content:
+            nearest = Nearest(self._centers(), np.arange(len(centers), dtype=np.int32))
+            _PREPARED[self] = content, nearest
+        return nearest.labels(values, validation.threads())
+
+    def _shift_limit(self, source: MemorySource) -> float:
+        """`tol` is relative to the data's variance."""
+        return float(self.tol) * mean_variance(source.whole) if self.tol else 0.0
+
+    def _observer(self, source: MemorySource) -> Observer:
+        return _Verbose(source.weight) if self.verbose else SILENT
+
+    def _keep_centers(self, centers: Array, values: Matrix) -> None:
+        self.cluster_centers_ = centers.astype(validation.result_type(values))
+        self._n_features_out = len(centers)
+
+    def _warn_of_missing_clusters(self, found: int, values: Matrix) -> None:
+        if found < self.n_clusters:
+            arrays.check_resolution(values)
+            warnings.warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _warn_of_needless_elkan(self) -> None:
+        if self.algorithm == "elkan" and self.n_clusters == 1:
+            message = "algorithm='elkan' doesn't make sense for a single cluster."
+            warnings.warn(f"{message} Using 'lloyd' instead.", RuntimeWarning, stacklevel=3)
+
+
+def as_stored(centers: Array, values: Matrix) -> Array:
+    """The centres, rounded as `cluster_centers_` will be, so that `labels_` match `predict`."""
+    return centers.astype(validation.result_type(values)).astype(np.float64, copy=False)
