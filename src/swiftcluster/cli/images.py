@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 _COMMA_BETWEEN_COLORS = re.compile(r",(?![^(]*\))")  # Not those inside rgb(...).
-_BAR = 40
+_SWATCH = " " * 6
 
 
 def _common_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -132,5 +132,5 @@ def palette(images: tuple[Path, ...], as_json: bool, **options: Any) -> None:
         click.echo("The picture is wholly transparent.", err=True)
     for rgb, code, share in entries:
         # Where the output is not a terminal, click drops the colour and blanks remain.
-        swatch = click.style(" " * (2 + round(_BAR * share / entries[0].share)), bg=rgb)
-        click.echo(f"{code}  {rgb[0]:3} {rgb[1]:3} {rgb[2]:3}  {share:6.1%}  {swatch}")
+        swatch = click.style(_SWATCH, bg=rgb)
+        click.echo(f"{swatch}  {code}  {rgb[0]:3} {rgb[1]:3} {rgb[2]:3}  {share:6.1%}")
