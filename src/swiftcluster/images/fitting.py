@@ -14,6 +14,10 @@ from swiftcluster.sources.memory import MemorySource
 
 # Opaque colours are moved this far along the alpha axis, so that they form groups of their own.
 _APART = 4096
+_LIMITS = Limits(change=1e-4)  # An iteration that gains less adds under 0.0005 dB.
+# With few colours, one descent can miss by tenths of a decibel. With many, refinement gains under
+# a tenth, and would take most of a small picture's time.
+_FEW_COLORS, _PIXELS_TO_A_COLOR = 32, 4096
 
 
 def fit_palette(
@@ -39,8 +43,10 @@ def _centers(gamut: Gamut, count: int, pinned: Array, random: "np.random.Generat
         points = points.copy()
         points[gamut.is_opaque, 3] += _APART
         fixed[pinned[:, 3] == OPAQUE, 3] += _APART
+    refine = count <= _FEW_COLORS or gamut.weights.sum() >= _PIXELS_TO_A_COLOR * count
+    refinement = "standard" if refine else "off"
     problem = Problem(
-        count, limits=Limits(change=1e-3), fixed_centers=fixed if len(fixed) else None
+        count, limits=_LIMITS, refinement=refinement, fixed_centers=fixed if len(fixed) else None
     )
     source = MemorySource(Block(points, gamut.weights, gamut.team))
     return solve(source, problem, random, SILENT, clock.now()).means[len(pinned) :]
