@@ -4,8 +4,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import imagequant
@@ -16,6 +16,7 @@ from skimage import data
 from skimage.metrics import structural_similarity
 from sklearn.datasets import load_sample_images
 
+from benchmarks.timing import duration, print_table, side_by_side, times
 from swiftcluster import posterize
 
 SIZES = (8, 64, 256)
@@ -63,45 +64,41 @@ def ssim(original: Image.Image, result: Image.Image) -> float:
     return float(structural_similarity(*pair, channel_axis=2))
 
 
-def _scores(tool: Tool, image: Image.Image, colors: int, dither: bool, repeats: int) -> list[float]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = tool(image, colors, dither)
-        seconds.append(time.perf_counter() - start)
-    third = psnr(image, result, 1.5) if dither else ssim(image, result)
-    return [1000 * min(seconds), psnr(image, result), third]
+def _scores(image: Image.Image, colors: int, dither: bool, rounds: int) -> list[list[float]]:
+    """For each tool: seconds, PSNR, and a second measure of quality."""
+    jobs = {name: partial(tool, image, colors, dither) for name, tool in TOOLS.items()}
+    return [
+        [seconds, psnr(image, result), psnr(image, result, 1.5) if dither else ssim(image, result)]
+        for seconds, result in side_by_side(jobs, rounds=rounds).values()
+    ]
 
 
-def compare(title: str, images: list[Image.Image], dither: bool, repeats: int) -> None:
-    """Means over the pictures, from Pillow image to Pillow image."""
-    print(f"\n### {title}{', dithered' if dither else ''}\n")
-    third, digits = ("PSNR after a blur", 2) if dither else ("SSIM", 4)
-    print(f"| colours | tool | ms | PSNR | {third} | our speed | our gain, dB (least to most) |")
-    print("| --- " * 7 + "|")
+def _library_rows(images: list[Image.Image], dither: bool, rounds: int) -> Iterator[list[object]]:
     for colors in SIZES:
-        scores = {
-            name: np.array([_scores(tool, image, colors, dither, repeats) for image in images])
-            for name, tool in TOOLS.items()
-        }
-        ours = scores["swiftcluster"]
-        for name, theirs in scores.items():
-            milliseconds, decibels, other = theirs.mean(axis=0)
-            speed, gains = milliseconds / ours[:, 0].mean(), ours[:, 1] - theirs[:, 1]
-            versus = (
-                f"{speed:.1f}x | {gains.mean():+.2f} ({gains.min():+.2f} to {gains.max():+.2f})"
-            )
-            print(
-                f"| {colors} | {name} | {milliseconds:.0f} | {decibels:.2f} | {other:.{digits}f} "
-                f"| {'|' if theirs is ours else versus} |",
-                flush=True,
-            )
+        scores = np.stack([_scores(image, colors, dither, rounds) for image in images], axis=1)
+        for name, theirs in zip(TOOLS, scores, strict=True):
+            seconds, decibels, other = theirs.mean(axis=0)
+            gains = scores[0, :, 1] - theirs[:, 1]
+            versus = [
+                times(seconds / scores[0, :, 0].mean()),
+                f"{gains.mean():+.2f} ({gains.min():+.2f} to {gains.max():+.2f})",
+            ]
+            quality = f"{decibels:.2f}", f"{other:.{2 if dither else 4}f}"
+            shown = ["", ""] if name == "swiftcluster" else versus
+            yield [colors, name, duration(seconds), *quality, *shown]
 
 
-def compare_commands(title: str, image: Image.Image, sizes: tuple[int, ...]) -> None:
-    """From PNG file to PNG file, without dithering, in a new process."""
-    print(f"\n### The whole command: {title}\n")
-    print("| colours | command | seconds | peak MB | output kB | PSNR |\n" + "| --- " * 6 + "|")
+def compare(title: str, images: list[Image.Image], dither: bool, rounds: int) -> None:
+    """Means over the pictures, from Pillow image to Pillow image."""
+    other = "PSNR after a blur" if dither else "SSIM"
+    print_table(
+        title + (", dithered" if dither else ""),
+        ["colours", "tool", "time", "PSNR", other, "our speed", "our gain, dB (least to most)"],
+        _library_rows(images, dither, rounds),
+    )
+
+
+def _command_rows(image: Image.Image, sizes: tuple[int, ...]) -> Iterator[list[object]]:
     unit = 1 if sys.platform == "darwin" else 1024
     with tempfile.TemporaryDirectory() as scratch:
         source, output = Path(scratch, "in.png"), Path(scratch, "out.png")
@@ -113,12 +110,15 @@ def compare_commands(title: str, image: Image.Image, sizes: tuple[int, ...]) -> 
             for name, command in commands.items():
                 measured = [sys.executable, "-c", MEASURE, *command, "-o", output, source]
                 seconds, peak = map(float, subprocess.check_output(measured).split())
+                memory, size = round(peak * unit / 1e6), round(output.stat().st_size / 1e3)
                 decibels = psnr(image, Image.open(output))
-                print(
-                    f"| {colors} | {name} | {seconds:.2f} | {peak * unit / 1e6:.0f} "
-                    f"| {output.stat().st_size / 1e3:.0f} | {decibels:.2f} |",
-                    flush=True,
-                )
+                yield [colors, name, duration(seconds), memory, size, f"{decibels:.2f}"]
+
+
+def compare_commands(title: str, image: Image.Image, sizes: tuple[int, ...]) -> None:
+    """From PNG file to PNG file, without dithering, in a new process."""
+    header = ["colours", "command", "time", "peak MB", "output kB", "PSNR"]
+    print_table(f"The whole command: {title}", header, _command_rows(image, sizes))
 
 
 def bundled_photographs() -> list[Image.Image]:
@@ -143,16 +143,14 @@ def large_photograph(folder: Path | None) -> tuple[str, Image.Image]:
 
 def run(folder: Path | None, quick: bool) -> None:
     bundled = bundled_photographs()
-    for colors in SIZES:  # Compilation is not timed.
-        posterize(bundled[0], colors, dither=True)
     kodak = sorted(folder.rglob("kodim*.png")) if folder else []
     sets = {"Kodak photographs": [Image.open(path).convert("RGB") for path in kodak]}
     sets["Photographs from scikit-image and scikit-learn"] = bundled
     for title, images in sets.items():
         for dither in (False, True) if images else ():
-            compare(title, images[:2] if quick else images, dither, repeats=1 if quick else 3)
+            compare(title, images[:2] if quick else images, dither, rounds=1 if quick else 2)
     compare_commands("512 x 512 photograph", bundled[0], SIZES[-1:])
     if not quick:
         title, large = large_photograph(folder)
-        compare(title, [large], dither=False, repeats=1)
+        compare(title, [large], dither=False, rounds=1)
         compare_commands(title, large, SIZES)

@@ -108,7 +108,7 @@ def test_files_are_palette_images(suffix, tmp_path):
 @pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tif", "gif"])
 def test_no_location_is_carried_over(suffix, tmp_path):
     exif = Image.Exif()
-    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "Secret"
+    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSMapDatum: "Secret"}
     Image.fromarray(photo()).save(tmp_path / "in.jpg", exif=exif, xmp=b"Secret", comment="Secret")
     assert (tmp_path / "in.jpg").read_bytes().count(b"Secret") == 3
     result = posterize(tmp_path / "in.jpg", output=tmp_path / f"out.{suffix}")
