@@ -1,0 +1,234 @@
+"""The `fit` command."""
+
+import contextlib
+import json
+import shutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from swiftcluster.cli.options import reading_options
+from swiftcluster.tables.formats import STANDARD_STREAM
+
+if TYPE_CHECKING:
+    from swiftcluster.cli.progress import Progress
+    from swiftcluster.tables.features import Features
+    from swiftcluster.tables.findings import Findings
+    from swiftcluster.tables.sheet import ReadOptions
+
+_RULES = ("av", "forgy", "random_partitions")
+_COUNT = click.IntRange(min=1)
+
+
+def _groups(context: click.Context, option: click.Parameter, text: str) -> int | None:
+    if text.lower() == "auto":
+        return None
+    if not text.isdecimal() or int(text) < 1:
+        raise click.BadParameter(f"{text!r} is neither a whole number from 1 up, nor auto")
+    return int(text)
+
+
+def _start(context: click.Context, option: click.Parameter, text: str) -> str:
+    if (rule := text.lower().replace("-", "_")) in _RULES:
+        return rule
+    if "." not in text:
+        raise click.BadParameter(f"give one of {', '.join(_RULES)}, or a file of centres")
+    return text
+
+
+@click.command(short_help="Find the groups in a table, and say how they differ.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "-k", "--groups", metavar="N|auto", required=True, callback=_groups, help="How many groups."
+)
+@click.option("-o", "--output", metavar="FILE", help="Write the rows with group and distance.")
+@click.option("--report", metavar="FILE.html", help="Write a report with charts.")
+@click.option("--model", metavar="FILE", help="Save the groups, for predict.")
+@click.option("--json", "as_json", is_flag=True, help="Print one object in place of the summary.")
+@click.option("--columns", metavar="A,B", multiple=True, help="Use just these; text is one-hot.")
+@click.option("--exclude", metavar="A,B", multiple=True, help="Leave these columns out.")
+@click.option("--categorical", metavar="A,B", multiple=True, help="Use these too, as categories.")
+@click.option("--weights", metavar="COLUMN", help="How many times each row counts.")
+@click.option(
+    "--scale",
+    type=click.Choice(["standard", "none"]),
+    help="By default, standard for named columns and none for bare numbers.",
+)
+@click.option(
+    "--metric",
+    type=click.Choice(["euclidean", "cosine"]),
+    default="euclidean",
+    help="Cosine groups rows by direction.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["ignore", "error"]),
+    default="ignore",
+    help="By default, a row with gaps is measured on what it has.",
+)
+@click.option("--min-size", type=click.IntRange(min=0), metavar="N", help="Fewest rows in a group.")
+@click.option("--max-size", type=_COUNT, metavar="N", help="Most rows in a group.")
+@click.option(
+    "--max-groups",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="The most that -k auto tries; by default 20.",
+)
+@click.option("--fixed-centers", metavar="FILE", help="Centres that the first groups keep.")
+@click.option(
+    "--init",
+    metavar="RULE|FILE",
+    default="av",
+    callback=_start,
+    help="av (the default), forgy, random_partitions, or a file of centres.",
+)
+@click.option(
+    "--refinement",
+    type=click.Choice(["off", "standard", "thorough"]),
+    default="standard",
+    help="How hard to search for better groups; by default standard.",
+)
+@click.option("--max-iterations", type=_COUNT, metavar="N", help="Of each descent.")
+@click.option(
+    "--min-change",
+    type=click.FloatRange(0, 1),
+    metavar="F",
+    help="End a descent that gains less than this fraction.",
+)
+@click.option("--max-seconds", type=click.FloatRange(min=0), metavar="S", help="Of the clustering.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=0,
+    help="Of the random choices; by default 0.",
+)
+@click.option("--diagnostics", is_flag=True, help="Log each iteration to standard error.")
+@reading_options
+def fit(
+    files: tuple[str, ...],
+    output: str | None,
+    report: str | None,
+    model: str | None,
+    as_json: bool,
+    reading: "ReadOptions",
+    **options: Any,
+) -> None:
+    """Find the groups in a table, and say how they differ.
+
+    FILE is CSV, TSV, JSON Lines (each may be gzipped), Parquet, .xlsx or .npy, or - for standard
+    input. Several files are read as one table.
+    """
+    from swiftcluster.cli import outputs
+    from swiftcluster.cli.progress import Progress
+    from swiftcluster.tables import writing
+    from swiftcluster.tables.columns import Wishes, choose_columns
+    from swiftcluster.tables.features import features_of
+    from swiftcluster.tables.findings import Findings
+    from swiftcluster.tables.reading import read_sheets
+    from swiftcluster.tables.table import Table
+
+    _check_together(options, output, [report, model], as_json)
+    form = None if output is None else writing.output_format(output)
+    inputs = [*files, *(name for name in (options["init"], options["fixed_centers"]) if name)]
+    piped = output == STANDARD_STREAM
+    with (
+        outputs.drafts([output, report, model], inputs) as drafts,
+        Progress(not options["diagnostics"] and not (piped and sys.stdout.isatty())) as progress,
+    ):
+        progress.show("Reading")
+        table = Table(read_sheets(files, reading), reading.decimal)
+        choice = choose_columns(table, Wishes(*(options[name] for name in Wishes._fields)))
+        features = features_of(table, choice, gaps=options["missing"] == "ignore")
+        if form:
+            writing.check_writable(table, form)
+        options["scale"] = options["scale"] or choice.default_scale(table)
+        progress.show("Clustering")
+        clustering, selection = _cluster(features, choice.categorical, options, progress)
+        progress.show("Describing the groups")
+        findings = Findings(table, choice, features, clustering, selection)
+        if output and form:
+            with outputs.opened(output, drafts) as stream:
+                for done in writing.write_table(table, *findings.assignments, stream, form):
+                    progress.show("Writing", done)
+        if model:
+            clustering.save(drafts[model])
+        if report:
+            progress.show("Drawing the report")
+            from swiftcluster.tables.report import report_page
+
+            with outputs.opened(report, drafts) as stream:
+                stream.write(report_page(findings).encode(errors="backslashreplace"))
+    _tell(findings, as_json, piped, list(drafts))
+
+
+def _check_together(
+    options: dict[str, Any], output: str | None, others: list[str | None], as_json: bool
+) -> None:
+    if STANDARD_STREAM in others or "" in others or (as_json and output == STANDARD_STREAM):
+        raise click.UsageError("only one of -o and --json can go to standard output; name a file")
+    if options["groups"] and options["max_groups"]:
+        raise click.UsageError("--max-groups goes with -k auto")
+    if not options["groups"] and options["init"] not in _RULES:
+        raise click.UsageError("starting centres settle the number of groups; give it with -k")
+
+
+def _cluster(
+    features: "Features", categorical: list[str], options: dict[str, Any], progress: "Progress"
+) -> tuple[Any, Any]:
+    """The clustering, and how its number of groups was chosen if that was automatic."""
+    import swiftcluster
+    from swiftcluster import StopRule
+    from swiftcluster.tables.features import centers_from
+
+    limits = {
+        StopRule.iterations: options["max_iterations"],
+        StopRule.distance_change: options["min_change"],
+        StopRule.run_time: options["max_seconds"],
+    }
+    sizes, start, fixed = (
+        (options["min_size"], options["max_size"]),
+        options["init"],
+        options["fixed_centers"],
+    )
+    settings = {
+        name: options[name] for name in ("scale", "metric", "missing", "refinement", "threads")
+    }
+    settings |= {
+        "initialization_rule": start
+        if start in _RULES
+        else centers_from(start, features.names, categorical),
+        "fixed_centers": None
+        if fixed is None
+        else centers_from(fixed, features.names, categorical),
+        "stopping_rules": [rule(limit) for rule, limit in limits.items() if limit is not None],
+        "group_size": None if sizes == (None, None) else sizes,
+        "weights": features.weights,
+        "show_diagnostics": options["diagnostics"],
+    }
+    settings |= {"categorical": categorical} if categorical else {"column_names": features.names}
+    diagnostics = options["diagnostics"]
+    with contextlib.redirect_stdout(sys.stderr) if diagnostics else contextlib.nullcontext():
+        if options["groups"]:
+            model = swiftcluster.ClusterModel(features.data, options["groups"], **settings)
+            return model.run(options["seed"], observer=None if diagnostics else progress), None
+        progress.show("Choosing the number of groups")
+        candidates = range(2, (options["max_groups"] or 20) + 1)
+        selection = swiftcluster.choose_number_of_groups(
+            features.data, candidates, generator=options["seed"], **settings
+        )
+        return selection.clustering, selection
+
+
+def _tell(findings: "Findings", as_json: bool, piped: bool, written: list[str]) -> None:
+    from swiftcluster.tables.wording import printable
+
+    if as_json:
+        for note in findings.notes:
+            click.echo(printable(note), err=True)
+        click.echo(json.dumps(findings.as_json(), allow_nan=False))
+    else:
+        click.echo(findings.as_text(shutil.get_terminal_size((100, 24)).columns), err=piped)
+    if written:
+        click.echo(printable(f"Wrote {', '.join(written)}."), err=True)

@@ -1,0 +1,75 @@
+"""The `predict` command."""
+
+import json
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from swiftcluster.cli.options import reading_options
+from swiftcluster.tables.formats import STANDARD_STREAM
+
+if TYPE_CHECKING:
+    from swiftcluster.tables.sheet import ReadOptions
+
+
+@click.command(short_help="Put new rows in the groups of a saved model.")
+@click.argument("model")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FILE", help="By default, CSV on standard output.")
+@click.option("--json", "as_json", is_flag=True, help="Print the numbers of rows in each group.")
+@reading_options
+def predict(
+    model: str,
+    files: tuple[str, ...],
+    output: str | None,
+    as_json: bool,
+    reading: "ReadOptions",
+    threads: int | None,
+) -> None:
+    """Put new rows in the groups of a MODEL that `fit --model` saved.
+
+    Columns are matched by name, and prepared as they were in the fit.
+    """
+    import numpy as np
+
+    from swiftcluster import load
+    from swiftcluster.cli import outputs
+    from swiftcluster.cli.progress import Progress
+    from swiftcluster.tables import writing
+    from swiftcluster.tables.features import features_for
+    from swiftcluster.tables.reading import read_sheets
+    from swiftcluster.tables.wording import counted, listed, printable
+
+    if as_json and output == STANDARD_STREAM:
+        raise click.UsageError("only one of -o and --json can go to standard output; name a file")
+    if output is None and not as_json:
+        output = STANDARD_STREAM
+    form = None if output is None else writing.output_format(output)
+    with (
+        outputs.drafts([output], [model, *files]) as drafts,
+        Progress(not (output == STANDARD_STREAM and sys.stdout.isatty())) as progress,
+    ):
+        progress.show("Reading")
+        clustering = load(model, threads=threads)
+        layout = clustering._preparation.layout
+        table, features = features_for(
+            read_sheets(files, reading), reading.decimal, layout.names, layout.categories or {}
+        )
+        if form:
+            writing.check_writable(table, form)
+        progress.show("Finding each row's group")
+        groups, distances = clustering.own_distances(features.data)
+        if output and form:
+            with outputs.opened(output, drafts) as stream:
+                for done in writing.write_table(table, groups, distances, stream, form):
+                    progress.show("Writing", done)
+    ungrouped, *sizes = np.bincount(groups + 1, minlength=len(clustering.sizes) + 1).tolist()
+    notes = table.notes + features.notes
+    if as_json:
+        figures = {"rows": table.count, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}
+        click.echo(json.dumps(figures))
+    shares = listed([f"{size:,} in group {group}" for group, size in enumerate(sizes)], 20)
+    without = f"; {ungrouped:,} without a group" * bool(ungrouped)
+    for line in *notes, f"{counted(table.count, 'row')}: {shares}{without}.":
+        click.echo(printable(line), err=True)

@@ -1,0 +1,173 @@
+"""The chosen columns in the form that a model takes."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swiftcluster.inputs import arrays
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.tables.columns import Choice, Wishes, choose_columns
+from swiftcluster.tables.reading import read_sheets
+from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector
+from swiftcluster.tables.table import Table
+from swiftcluster.tables.wording import counted, listed, quoted
+
+_ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)
+
+
+class Features(NamedTuple):
+    data: Any  # A matrix, or a mapping from name to column if some are categorical.
+    names: list[str]  # A vector column has one for each element.
+    weights: Array | None
+    notes: list[str]
+    rows_with_gaps: int  # Of those that have some value.
+
+    def rows(self, rows: Array) -> Any:
+        if isinstance(self.data, dict):
+            return {name: column[rows] for name, column in self.data.items()}
+        return self.data[rows]
+
+
+def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:
+    """Without `gaps`, a missing value is an error."""
+    notes: list[str] = []
+    data, names = _gather(table, choice, notes)
+    partial = 0
+    for start, missing in _missing(data):
+        if not gaps:
+            row, place = divmod(int(missing.argmax()), missing.shape[1])
+            raise ValueError(
+                f"column {quoted(names[place])} has no value in {table.place(start + row)}; "
+                "fill it in, or leave out --missing error"
+            )
+        partial += int(np.count_nonzero(missing.any(1) & ~missing.all(1)))
+    weights = None if choice.weights is None else _weights(table, choice.weights)
+    return Features(data, names, weights, notes, partial)
+
+
+def _gather(table: Table, choice: Choice, notes: list[str]) -> tuple[Any, list[str]]:
+    if table.is_array and choice.used == table.names and not choice.categorical:
+        return table.array(), table.names
+    columns: dict[str, Array] = {}
+    for name in choice.used:
+        if name in choice.categorical:
+            columns[name] = table.categories(name)
+        elif table.is_vector(name):
+            matrix = table.vectors(name)
+            names = [f"{name}[{place}]" for place in range(matrix.shape[1])]
+            if len(choice.used) == 1:
+                return matrix, names
+            columns.update(zip(names, matrix.T, strict=True))
+        else:
+            columns[name] = _numbers(table, name, notes)
+    return columns if choice.categorical else np.stack(list(columns.values())).T, list(columns)
+
+
+def _missing(data: Any) -> Iterator[tuple[int, Array]]:
+    """For each run of rows that has gaps, its first row and where they are."""
+    if isinstance(data, dict):
+        masks = [c == None if c.dtype == object else np.isnan(c) for c in data.values()]  # noqa: E711
+        pieces: Iterable[tuple[int, Array]] = [(0, np.stack(masks).T)]
+    else:
+        pieces = ((slab.start, np.isnan(data[slab])) for slab in arrays.slabs(data))
+    return ((start, missing) for start, missing in pieces if missing.any())
+
+
+def _numbers(table: Table, name: str, notes: list[str]) -> Array:
+    if table.is_array:
+        return np.concatenate([sheet.columns[name].to_numpy() for sheet in table.sheets])
+    if name not in table.numbers:
+        raise ValueError(f"column {quoted(name)} does not hold numbers")
+    values, strays, doubt = table.numbers[name]
+    if doubt:
+        raise ValueError(doubt)
+    if np.fmax.reduce(values) > LARGEST_VALUE or np.fmin.reduce(values) < -LARGEST_VALUE:
+        row = int((np.abs(values) > LARGEST_VALUE).argmax())
+        raise ValueError(
+            f"column {quoted(name)} has {quoted(table.cell(name, row))} in {table.place(row)}, "
+            f"outside the range of +-{LARGEST_VALUE:g}; replace it, or leave the cell empty"
+        )
+    if len(strays):
+        first = f"{quoted(table.cell(name, strays[0]))} in {table.place(strays[0])}"
+        if np.isnan(values).all():
+            raise ValueError(f"column {quoted(name)} must hold numbers, but has {first}")
+        notes.append(
+            f"Column {quoted(name)} has {counted(len(strays), 'cell')} with text in place of a "
+            f"number, taken as missing: {first}{', and others' * (len(strays) > 1)}."
+        )
+    return values
+
+
+def _weights(table: Table, name: str) -> Array:
+    weights = _numbers(table, name, []).astype(np.float64)
+    weights[table.totals] = 0
+    for row in np.flatnonzero(~(weights >= 0)).tolist():
+        if any(table.cell(other, row).strip() for other in table.names):
+            raise ValueError(
+                f"column {quoted(name)} has {quoted(table.cell(name, row))} in {table.place(row)}; "
+                "a weight is a number, 0 or more"
+            )
+        weights[row] = 0  # A blank row.
+    return weights
+
+
+def features_for(
+    sheets: Sequence[Sheet],
+    decimal: str | None,
+    names: Sequence[str] | None,
+    categorical: Mapping[str, Collection[str]],
+) -> tuple[Table, Features]:
+    """The columns that a fit used, by the `names` that `features_of` gave them.
+
+    They are taken in order where the fit or the file has no names. `categorical` has the
+    categories that the fit saw, where they are known.
+    """
+    first = sheets[0]
+    if names is None:
+        table = Table(sheets, decimal)
+        features = features_of(table, choice := choose_columns(table, Wishes()))
+        features.notes.append(f"The model has no column names; used {listed(choice.used)}.")
+        return table, features
+    if not first.named and len(first.names) == len(names):
+        found = dict(zip(names, first.names, strict=True))
+    else:
+        found = {name: _column_for(first, name) for name in names}
+    used, labels = list(dict.fromkeys(found.values())), [found[name] for name in categorical]
+    table = Table(sheets, decimal, set(used) - set(labels))
+    features = features_of(table, Choice(used, labels, {}))
+    if len(features.names) != len(names):
+        raise ValueError(
+            f"{first.source} has {len(features.names)} numbers in a row of {listed(used)}, "
+            f"but the fit had {len(names)}"
+        )
+    if not first.named and (unused := [name for name in first.names if name not in used]):
+        features.notes.append(f"The model does not use {listed(unused)}.")
+    if not categorical:
+        return table, features
+    data = dict(zip(names, features.data.values(), strict=True))
+    for name, known in categorical.items():
+        if known and (unseen := sorted(set(data[name]) - {None, *known})):
+            shown = listed([quoted(category) for category in unseen], 5)
+            features.notes.append(
+                f"Column {quoted(name)} has categories new to the model: {shown}."
+            )
+    return table, features._replace(data=data)
+
+
+def _column_for(sheet: Sheet, name: str) -> str:
+    if (column := sheet.find(name)) is not None:
+        return column
+    if element := _ELEMENT.fullmatch(name):
+        name, column = element[1], sheet.find(element[1])
+        if column and is_vector(sheet.columns[column]):
+            return column
+    raise sheet.lacks(name)
+
+
+def centers_from(path: str, names: Sequence[str], categorical: Collection[str]) -> Any:
+    """A file with a row for each centre, and the columns that are clustered."""
+    sheets = read_sheets([path], ReadOptions())
+    return features_for(sheets, None, names, dict.fromkeys(categorical, ()))[1].data

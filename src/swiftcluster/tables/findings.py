@@ -1,0 +1,171 @@
+"""What a fit found in a table, in words and as plain data."""
+
+import functools
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from swiftcluster.clustering import Clustering
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.tables.columns import Choice
+from swiftcluster.tables.features import Features
+from swiftcluster.tables.table import Table
+from swiftcluster.tables.wording import counted, listed, printable, shortened
+
+MOST_GROUPS_SHOWN = 100
+_MOST_COLUMNS_SHOWN = 40
+_TRAITS = 3
+_NOTABLE, _STRIKING = 0.4, 1.5  # Standard deviations between a group's mean and the overall one.
+_DISTANCES_AT_ONCE = 1 << 22
+
+
+class Findings:
+    """`selection` is the result of `choose_number_of_groups`, if k was automatic."""
+
+    def __init__(
+        self,
+        table: Table,
+        choice: Choice,
+        features: Features,
+        clustering: Clustering,
+        selection: Any = None,
+    ) -> None:
+        self.table, self.choice, self.features = table, choice, features
+        self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
+        self.ungrouped = table.count - int(clustering.sizes.sum())
+        self.notes = table.notes + features.notes
+        if features.rows_with_gaps:
+            rows = counted(features.rows_with_gaps, "row")
+            self.notes.append(f"{rows} with gaps, measured on the values that are there.")
+        if self.ungrouped:
+            first = table.place(int(clustering.group_ids.argmin()))
+            lacking = "no direction" if self.summary.metric == "cosine" else "nothing to measure"
+            self.notes.append(
+                f"{counted(self.ungrouped, 'row')} without a group, having {lacking} "
+                f"({'the first is ' * (self.ungrouped > 1)}{first})."
+            )
+
+    @functools.cached_property
+    def assignments(self) -> tuple[Array, Array]:
+        """Each row's group, and its distance to that group's centre."""
+        groups = self.clustering.group_ids
+        nearest, distances = self.clustering.own_distances(self.features.data)
+        moved = np.flatnonzero(nearest != groups)  # By size limits.
+        step = max(1, _DISTANCES_AT_ONCE // len(self.clustering.sizes))
+        for start in range(0, len(moved), step):
+            rows = moved[start : start + step]
+            to_all = self.clustering.distances(self.features.rows(rows))
+            distances[rows] = to_all[np.arange(len(rows)), groups[rows]]
+        return groups, distances
+
+    @functools.cached_property
+    def contrasts(self) -> Array:
+        """How many standard deviations each group's mean is above the overall one."""
+        summary = self.summary
+        units = np.where(summary.deviations > 0, summary.deviations, np.nan)
+        return np.nan_to_num((summary.means - summary.overall_means) / units)
+
+    def traits(self, group: int) -> str:
+        """What sets a group apart, in a few words."""
+        contrasts = self.contrasts[group]
+        one_hot = self.clustering._preparation.layout.one_hot
+        # That a category is rare in a group says less than which one is common.
+        strengths = np.where(one_hot, contrasts, np.abs(contrasts))
+        words = []
+        for place in np.argsort(-strengths, kind="stable")[:_TRAITS]:
+            if strengths[place] < _NOTABLE:
+                break
+            name = shortened(self.summary.columns[place], 40)
+            if one_hot[place]:
+                words.append(f"{self.summary.means[group, place]:.0%} {name}")
+            else:
+                very = "very " * bool(strengths[place] >= _STRIKING)
+                words.append(f"{very}{'high' if contrasts[place] > 0 else 'low'} {name}")
+        return ", ".join(words) or "near the average in every column"
+
+    def preface(self) -> list[str]:
+        """What was read, and what was done with it."""
+        table, choice = self.table, self.choice
+        sources = listed([sheet.source for sheet in table.sheets], 3)
+        unnamed = ", with no header" * bool(not table.first.named and table.first.delimiter)
+        used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
+        lines = [
+            f"Read {counted(table.count, 'row')} from {sources}{unnamed}.",
+            f"Used {counted(len(used), 'column')}: {listed(used, _MOST_COLUMNS_SHOWN)}.",
+        ]
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in choice.left_out.items():
+            by_reason.setdefault(reason, []).append(name)
+        if choice.weights:
+            by_reason.pop("weights", None)
+            lines.append(f"Rows are weighted by {choice.weights}.")
+        if by_reason:
+            parts = [f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items()]
+            lines.append(f"Left out: {'; '.join(parts)}.")
+        if self.summary.scale == "standard":
+            lines.append("Columns are standardised (see --scale); means are in the original units.")
+        else:
+            lines.append("Numbers are used as they are, not standardised (see --scale).")
+        return lines + self.notes + ([self.selection.explanation] if self.selection else [])
+
+    def as_text(self, width: int) -> str:
+        def folded(line: str, indent: int) -> str:
+            return textwrap.fill(
+                printable(line),
+                max(width, 40),
+                subsequent_indent=" " * indent,
+                break_on_hyphens=False,
+                break_long_words=False,
+            )
+
+        groups = range(min(len(self.clustering.sizes), MOST_GROUPS_SHOWN))
+        traits = [folded(f"{group:>5}  {self.traits(group)}", 7) for group in groups]
+        return "\n\n".join(
+            [
+                "\n".join(folded(line, 2) for line in self.preface()),
+                self.summary.to_text(MOST_GROUPS_SHOWN, _MOST_COLUMNS_SHOWN, width),
+                "\n".join(["What sets each group apart:", *traits]),
+            ]
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        clustering, summary = self.clustering, self.summary
+        figures = {
+            "rows": self.table.count,
+            "ungrouped_rows": self.ungrouped,
+            "columns": summary.columns,
+            "left_out": self.choice.left_out,
+            "scale": summary.scale,
+            "metric": summary.metric,
+            "groups": len(clustering.sizes),
+            "sizes": clustering.sizes,
+            "shares": summary.shares,
+            "means": clustering.means,
+            "overall_means": summary.overall_means,
+            "traits": [self.traits(group) for group in range(len(clustering.sizes))],
+            "inertia": clustering.inertia,
+            "variance_explained": summary.variance_explained,
+            "column_variance_explained": summary.column_variance_explained,
+            "iterations": clustering.iterations,
+            "stop_reason": clustering.stop_reason,
+            "notes": self.notes,
+        }
+        if selection := self.selection:
+            figures["choice"] = {
+                "clear": bool(selection.clear),
+                "explanation": selection.explanation,
+                "scores": [score._asdict() for score in selection.scores],
+            }
+        return _plain(figures)
+
+
+def _plain(value: Any) -> Any:
+    """With only what JSON can hold: an undefined figure is None."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, np.ndarray | np.number | float):
+        return np.where(np.isfinite(value), np.asarray(value, object), np.array(None)).tolist()
+    return value

@@ -1,0 +1,149 @@
+"""Where a table starts in a grid of cells, and whether it has a header."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swiftcluster.tables.sheet import ReadOptions
+from swiftcluster.tables.spelling import is_infinity, is_missing, spelling
+from swiftcluster.tables.wording import counted, quoted
+
+HEAD_ROWS = 200  # How many rows the layout is judged on.
+_MOST_TITLE_ROWS = 30
+
+Row = Sequence[str]
+
+
+class Layout(NamedTuple):
+    width: int
+    start: int  # The first row that is not a title.
+    headers: list[str] | None
+    notes: list[str]
+
+    @property
+    def first_data_row(self) -> int:
+        return self.start + (self.headers is not None)
+
+
+def filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """The number of fields in the table's rows, and how many rows have it."""
+    widths = [len(row) for row in rows if filled(row)]
+    if not widths:
+        return 0, 0
+    # Titles may outnumber the rows of a short table, but they come first.
+    later = Counter(widths[(len(widths) - 1) // 2 :])
+    width = max(later, key=lambda width: (later[width], widths.count(width)))
+    return width, widths.count(width)
+
+
+def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layout:
+    skipped = options.skip_rows or 0
+    width = usual_width(rows[skipped:])[0]
+    body = [at for at in range(skipped, len(rows)) if filled(rows[at])]
+    if not body:
+        raise ValueError(f"{source} is empty" + " below the skipped rows" * bool(skipped))
+    start = body[0]
+    numeric = _numeric_columns([rows[at] for at in body if len(rows[at]) == width])
+    if options.skip_rows is None:
+        start = _table_start(rows, body, width, numeric)
+    named = options.header
+    if named is None:
+        named = _is_header(rows[start], [rows[at] for at in body if at > start], numeric)
+    titles = [row for row in rows[:start] if filled(row)]
+    if titles and options.skip_rows is None and options.header is None and not named:
+        above = filled(rows[start - 1])
+        if above and not above[0].startswith(("#", "%")):
+            raise ValueError(
+                f"{source}: line {start} has {counted(len(above), 'value')}, but line {start + 1} "
+                f"has {width} fields; mend it, or use --skip-rows or --delimiter"
+            )
+    notes = []
+    if titles:
+        first = quoted(" ".join(filled(titles[0])))
+        notes.append(f"Skipped {counted(len(titles), 'line')} above the table, from {first}.")
+    if not named:
+        return Layout(width, start, None, notes)
+    headers = list(rows[start])
+    below = [rows[at] for at in body if at > start]
+    if len(headers) == width - 1 and not any(row[-1].strip() for row in below if len(row) == width):
+        headers.append("")  # Each row ends in a separator, but the header does not.
+    return Layout(len(headers), start, headers, notes)
+
+
+def _is_number(cell: str) -> bool:
+    return spelling(cell) is not None or is_infinity(cell)
+
+
+def _numeric_columns(rows: Sequence[Row]) -> list[int]:
+    later = rows[len(rows) // 2 :][:20]
+    return [
+        place
+        for place, cells in enumerate(zip(*later, strict=True))
+        if 2 * sum(map(_is_number, cells)) > sum(not is_missing(cell) for cell in cells)
+    ]
+
+
+def _has_words(row: Row, numeric: list[int]) -> bool:
+    """Whether a row has words, and not just a stray one, where the table has numbers."""
+    cells = [row[place] for place in numeric if place < len(row)]
+    words = sum(not is_missing(cell) and not _is_number(cell) for cell in cells)
+    return words > 0 and words >= sum(map(_is_number, cells))
+
+
+def _table_start(rows: Sequence[Row], body: list[int], width: int, numeric: list[int]) -> int:
+    """Passes over titles: rows that are narrower than the table, or mostly blank."""
+    full = [rows[at] for at in body if len(rows[at]) == width]
+    used = sum(any(map(str.strip, cells)) for cells in zip(*full[len(full) // 2 :], strict=True))
+    top = body[:_MOST_TITLE_ROWS]
+
+    def is_data(at: int) -> bool:
+        row = rows[at]
+        numbers = any(_is_number(row[place]) for place in numeric if place < len(row))
+        return numbers and len(row) == width and not _has_words(row, numeric)
+
+    # In a narrow table, a detail such as "Rows,150" looks like data, but a blank line follows it.
+    for at, following in itertools.pairwise(top):
+        details = all(len(filled(rows[above])) <= 2 for above in top if above <= at)
+        fresh = len(filled(rows[following])) >= used and _has_words(rows[following], numeric)
+        if details and fresh and following > at + 1 and rows[following] != rows[top[0]]:
+            if sum(map(is_data, top[: top.index(following)])) <= 2:
+                top = top[top.index(following) :]
+            break
+    first_data = next((at for at in top if is_data(at)), None)
+    above = [at for at in top if first_data is None or at < first_data]
+    # Of several rows of words, the header is the one that names the most columns.
+    best = max(above, key=lambda at: min(used, len(set(filled(rows[at])))), default=None)
+    if first_data is None:
+        return top[0] if best is None else best
+    if best is None:
+        return first_data
+    named = len(filled(rows[best]))
+    if 2 * named > used or (len(rows[best]) == width and _has_words(rows[best], numeric)):
+        return best
+    # Only numbers can be a row of the table that has lost fields; that is an error, not a title.
+    return next((at for at in above if all(map(_is_number, filled(rows[at])))), first_data)
+
+
+def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
+    cells = [cell.strip() for cell in row]
+    if not numeric or _has_words(row, numeric):
+        return not all(_is_number(cell) or is_missing(cell) for cell in cells)
+    if any(
+        not is_missing(cells[at]) and not _is_number(cells[at]) for at in numeric if at < len(row)
+    ):
+        return True
+    # Columns may be named by numbers: years, or the 0, 1, 2 of a frame that had no names.
+    labels = [cells[at] for at in numeric if at < len(row) and cells[at]]
+    if len(labels) < 2 or not all(label.isdecimal() and len(label) < 5 for label in labels):
+        return False
+    numbers = [int(label) for label in labels]
+    if numbers == list(range(len(numbers))):
+        later = [other[at].strip() for other in below for at in numeric if at < len(other)]
+        return not cells[0] or 10 * sum(cell.isdecimal() for cell in later) < len(later)
+    years = all(1800 <= number <= 2200 for number in numbers)
+    return years and numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))

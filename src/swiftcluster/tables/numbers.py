@@ -1,0 +1,206 @@
+"""From cells to numbers.
+
+Arrow converts plainly written numbers. For the rest, a column has few *shapes* (its cells with
+every digit made a 9), so Python judges each shape once and NumPy applies the verdict to its rows.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
+from swiftcluster.tables.spelling import Spelling, is_infinity, is_missing, spelling
+from swiftcluster.tables.wording import quoted
+
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_NO_ROWS = np.empty(0, np.intp)
+_WORTH_THREADS = 20_000  # Rows.
+_SETTLE = "say which is the decimal mark with --decimal . or --decimal ,"
+
+
+class Numbers(NamedTuple):
+    values: Array  # NaN where a cell is missing or a stray.
+    strays: Array = _NO_ROWS  # The rows whose cell is neither a number nor a missing value.
+    doubt: str | None = None  # Why the values cannot be relied on.
+
+
+class Shapes:
+    """A text column, with its rows sorted by shape."""
+
+    def __init__(self, column: Any) -> None:
+        self.cells = cells = column.cast(pa.large_string()).fill_null("").combine_chunks()
+        _, offsets, data = cells.buffers()
+        self._starts = np.frombuffer(offsets, np.int64)[cells.offset :][: len(cells)]
+        self._bytes = np.frombuffer(data, np.uint8)
+        masked = pa.py_buffer(data.to_pybytes().translate(_NINES))
+        buffers = [None, offsets, masked]
+        coded = pa.Array.from_buffers(cells.type, len(cells), buffers, 0, cells.offset)
+        coded = coded.dictionary_encode()
+        shapes = coded.dictionary.to_pylist()
+        codes = coded.indices.to_numpy().astype(np.min_scalar_type(len(shapes)))
+        order, ends = codes.argsort(kind="stable"), np.bincount(codes).cumsum().tolist()
+        self.spelled: list[tuple[str, Spelling, Array]] = []
+        strays, infinite = [_NO_ROWS], [_NO_ROWS]
+        for shape, start, stop in zip(shapes, [0, *ends], ends, strict=False):
+            if form := spelling(shape):
+                self.spelled.append((shape, form, order[start:stop]))
+            elif not is_missing(shape.replace("/9!", "/0!")):
+                (infinite if is_infinity(shape) else strays).append(order[start:stop])
+        self.strays, self.infinite = np.concatenate(strays), np.concatenate(infinite)
+        self.count = sum(len(rows) for _, _, rows in self.spelled)
+
+    def evidence(self) -> dict[str, str]:
+        """For each decimal mark, a cell that can be read with no other."""
+        shown = {form.marks: self._cell(rows) for _, form, rows in self.spelled[::-1]}
+        if shown.pop(".,", None) and not shown:
+            for mark in self.undecided():  # No thousands follow a lone zero.
+                lone = pc.match_substring_regex(self.cells, rf"^\D*0[{mark}]\d{{3}}\D*$")
+                if pc.any(lone).as_py():
+                    shown[mark] = self.cells.filter(lone)[0].as_py()
+        return shown
+
+    def undecided(self) -> dict[str, str]:
+        """For each separator, a cell in which it may mark decimals or thousands."""
+        return {
+            form.separators: self._cell(rows)
+            for _, form, rows in self.spelled[::-1]
+            if form.marks == ".," and form.separators
+        }
+
+    def _cell(self, rows: Array) -> str:
+        return self.cells[int(rows[0])].as_py()
+
+    def numbers(self, mark: str, doubt: str | None = None) -> Numbers:
+        values, strays = np.full(len(self.cells), np.nan), [self.strays]
+        values[self.infinite] = np.inf
+        for shape, form, rows in self.spelled:
+            if mark not in form.marks:
+                strays.append(rows)
+                continue
+            kept = [at for at in range(form.start, form.stop) if shape[at] in f"9eE+-{mark}"]
+            starts, digits = self._starts[rows], np.empty((len(rows), len(kept)), np.uint8)
+            for place, at in enumerate(kept):
+                offset = len(shape[:at].encode())
+                digits[:, place] = ord(".") if shape[at] == mark else self._bytes[offset:][starts]
+            plain = pa.Array.from_buffers(
+                pa.binary(len(kept)), len(rows), [None, pa.py_buffer(digits)]
+            )
+            sizes = plain.cast(pa.large_binary()).cast(pa.float64()).to_numpy()
+            values[rows] = -sizes if form.negative else sizes
+        return Numbers(values, np.sort(np.concatenate(strays)), doubt)
+
+
+def in_parallel(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int
+) -> list[_Result]:
+    """Arrow and NumPy release the interpreter's lock, so columns can be worked on side by side."""
+    if rows < _WORTH_THREADS:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, items))
+
+
+def _floats(column: Any) -> Array:
+    if pa.types.is_decimal(column.type):
+        column = column.cast(pa.string())  # Arrow's direct cast is not correctly rounded.
+    return column.cast(pa.float64(), safe=False).to_numpy()
+
+
+def _first_look(column: Any, thorough: bool) -> Array | Shapes | None:
+    """Numbers if the column is plain, None if it is clearly not numeric, and else its shapes."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if is_number(column.type) or pa.types.is_null(column.type):
+        return _floats(column)
+    if not is_text(column):
+        return None
+    some = sample(column)
+    try:
+        _floats(some)  # A cast that fails is slow, so try a few cells first.
+        return _floats(column)
+    except pa.ArrowInvalid:
+        shapes = Shapes(some)
+    if not thorough and len(shapes.strays) > max(10, 4 * shapes.count):
+        return None
+    return shapes if some is column else Shapes(column)
+
+
+def sheet_numbers(
+    sheet: Sheet, decimal: str | None = None, expected: Iterable[str] = ()
+) -> tuple[dict[str, Numbers], str]:
+    """The numbers in each column that may have some, and the file's decimal mark.
+
+    Columns in `expected` are converted even if they look like text.
+    """
+    columns, thorough = sheet.columns, set(expected)
+    looks = in_parallel(
+        lambda name: _first_look(columns[name], name in thorough), columns, sheet.count
+    )
+    found = {name: look for name, look in zip(columns, looks, strict=True) if look is not None}
+
+    def shapes() -> list[Shapes]:
+        return [s for s in found.values() if isinstance(s, Shapes) and s.count > len(s.strays)]
+
+    if decimal == "," or (
+        not decimal and any("," in (*s.evidence(), *s.undecided()) for s in shapes())
+    ):
+        # The dots of the plain columns are now evidence too, or may mark thousands.
+        for name, look in found.items():
+            if not isinstance(look, Shapes) and is_text(columns[name]):
+                found[name] = Shapes(columns[name])
+    shown = decimal or "".join(sorted({mark for each in shapes() for mark in each.evidence()}))
+
+    def convert(name: str) -> Numbers:
+        look = found[name]
+        if not isinstance(look, Shapes):
+            return Numbers(look)
+        return look.numbers(decimal) if decimal else look.numbers(*_mark(look, shown, sheet))
+
+    converted = in_parallel(convert, found, sheet.count)
+    return dict(zip(found, converted, strict=True)), "," if shown == "," else "."
+
+
+def _mark(column: Shapes, shown: str, sheet: Sheet) -> tuple[str, str | None]:
+    """A column's decimal mark, and any doubt about it. `shown` has those of the file."""
+    own, undecided = column.evidence(), column.undecided()
+    if len(own) == 2:
+        return ".", f"has both {quoted(own['.'])} and {quoted(own[','])}; {_SETTLE}"
+    if own:
+        return next(iter(own)), None
+    if len(shown) == 1:
+        return shown, None
+    # Programs that write decimal commas separate their fields with something else.
+    if undecided and (shown or ("," in undecided and sheet.delimiter != ",")):
+        cell = quoted(undecided.get(",") or undecided["."])
+        return ".", f"has {cell}, which may have decimals or thousands; {_SETTLE}"
+    return ".", None
+
+
+def vectors(column: Any) -> Array:
+    """A column of lists as a matrix. A missing list is a row of gaps."""
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    width = int(lengths.max())
+    present = lengths > 0
+    if (uneven := present & (lengths != lengths[present.argmax()])).any():
+        first, other = present.argmax(), uneven.argmax()
+        raise ValueError(
+            f"has {lengths[first]} numbers in row {first + 1} but {lengths[other]} in row "
+            f"{other + 1}; make them equally long"
+        )
+    if not width:
+        raise ValueError("has no values")
+    flat = pc.list_flatten(column)
+    values = (_floats(flat) if pa.types.is_decimal(flat.type) else flat.to_numpy()).reshape(
+        -1, width
+    )
+    if present.all():
+        return values
+    matrix = np.full((len(column), width), np.nan, np.result_type(values, np.float32))
+    matrix[present] = values
+    return matrix

@@ -1,0 +1,157 @@
+"""Several sheets as one table, with the numbers that their cells hold."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.tables.numbers import Numbers, sheet_numbers, vectors
+from swiftcluster.tables.sheet import Sheet, is_text, is_vector
+from swiftcluster.tables.spelling import MISSING
+from swiftcluster.tables.typed import as_text
+from swiftcluster.tables.wording import quoted
+
+_TOTAL = re.compile(r"\s*(grand\s+)?(totals?|totale|totaal|sum|summe|gesamt|all)\s*:?\s*", re.I)
+# "None" or "-" is as likely to be a category as a gap.
+_MISSING_CATEGORIES = sorted(MISSING - {"none", "nil", "-", "--", "---"})
+
+
+class Table:
+    """Sheets with the same columns. Columns named in `numeric` are converted whatever they hold."""
+
+    def __init__(
+        self, sheets: Sequence[Sheet], decimal: str | None = None, numeric: Iterable[str] = ()
+    ) -> None:
+        self.sheets, self.first, self.names = sheets, sheets[0], sheets[0].names
+        self.starts = np.cumsum([0] + [sheet.count for sheet in sheets])
+        self.count = int(self.starts[-1])
+        self.notes = [
+            f"{sheet.source}: {note}" if len(sheets) > 1 else note
+            for sheet in sheets
+            for note in sheet.notes
+        ]
+        self.is_array = all(sheet.matrix is not None for sheet in sheets)
+        self.numbers: dict[str, Numbers] = {}
+        self.totals: list[int] = []  # Rows that only add up the others.
+        self.decimal = "."
+        if not self.is_array:
+            self._convert(decimal, list(numeric))
+
+    def _convert(self, decimal: str | None, numeric: list[str]) -> None:
+        parts, marks = zip(*(sheet_numbers(s, decimal, numeric) for s in self.sheets), strict=True)
+        self.decimal = marks[0]
+        if "," in marks:
+            self.notes.append("Numbers have decimal commas.")
+        for name in self.names:
+            if not any(name in part for part in parts):
+                continue
+            pieces = [
+                part.get(name) or Numbers(np.full(sheet.count, np.nan), np.arange(sheet.count))
+                for sheet, part in zip(self.sheets, parts, strict=True)
+            ]
+            doubts = (
+                f"{sheet.source}: column {quoted(name)} {piece.doubt}"
+                for sheet, piece in zip(self.sheets, pieces, strict=True)
+                if piece.doubt
+            )
+            self.numbers[name] = Numbers(
+                _joined([piece.values for piece in pieces]),
+                _joined(
+                    [piece.strays + at for piece, at in zip(pieces, self.starts, strict=False)]
+                ),
+                next(doubts, None),
+            )
+        for sheet, part, end in zip(self.sheets, parts, self.starts[1:].tolist(), strict=True):
+            if (row := _totals_row(sheet, part)) is not None:
+                self.totals.append(end - sheet.count + row)
+        for row in self.totals:
+            self.notes.append(f"The totals in {self.place(row)} get no group.")
+            for name, (values, strays, doubt) in self.numbers.items():
+                values = values.copy()
+                values[row] = np.nan
+                self.numbers[name] = Numbers(values, strays[strays != row], doubt)
+
+    def _locate(self, row: int) -> tuple[Sheet, int]:
+        at = int(np.searchsorted(self.starts, row, "right")) - 1
+        return self.sheets[at], int(row - self.starts[at])
+
+    def place(self, row: int) -> str:
+        """A row as messages name it, counting from 1 below the header."""
+        sheet, row = self._locate(row)
+        return f"row {row + 1}" + f" of {sheet.source}" * (len(self.sheets) > 1)
+
+    def cell(self, name: str, row: int) -> str:
+        sheet, row = self._locate(row)
+        if sheet.matrix is not None:
+            return str(sheet.matrix[row, self.names.index(name)])
+        return as_text(sheet.columns[name][row].as_py()) or ""
+
+    def is_vector(self, name: str) -> bool:
+        return not self.is_array and all(is_vector(sheet.columns[name]) for sheet in self.sheets)
+
+    def array(self) -> Array:
+        return _joined([sheet.matrix for sheet in self.sheets if sheet.matrix is not None])
+
+    def vectors(self, name: str) -> Array:
+        parts: list[Array] = []
+        for sheet in self.sheets:
+            try:
+                parts.append(vectors(sheet.columns[name]))
+                if parts[-1].shape[1] != parts[0].shape[1]:
+                    raise ValueError(f"has vectors of another length than in {self.first.source}")
+            except ValueError as error:
+                raise ValueError(f"{sheet.source}: column {quoted(name)} {error}") from None
+        return _joined(parts)
+
+    def categories(self, name: str) -> Array:
+        """A column as Python strings, with None for a missing value."""
+        cells = _joined([_categories(sheet.columns[name]) for sheet in self.sheets])
+        cells[self.totals] = None
+        return cells
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def text_of(column: Any) -> Any:
+    """Any Arrow column as text."""
+    if is_text(column):
+        return column
+    kind = column.type
+    if kind.num_fields or kind in (pa.binary(), pa.large_binary()) or hasattr(kind, "storage_type"):
+        return pa.chunked_array([map(as_text, column.to_pylist())], pa.string())
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException:
+        return pa.chunked_array([map(as_text, column.to_pylist())], pa.string())
+
+
+def _categories(column: Any) -> Array:
+    coded = text_of(column).fill_null("").combine_chunks().dictionary_encode()
+    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(coded.dictionary), "NFC").to_pylist()
+    texts = [None if text.lower() in _MISSING_CATEGORIES else text for text in texts]
+    return np.array(texts, object)[coded.indices.to_numpy()]
+
+
+def _totals_row(sheet: Sheet, numbers: dict[str, Numbers]) -> int | None:
+    """The last row that is not blank, if it is labelled as a total and does add up a column."""
+    texts = [column for column in sheet.columns.values() if is_text(column)]
+    for row in range(sheet.count - 1, max(1, sheet.count - 20), -1):
+        cells = [cell for column in texts[:50] if (cell := column[row].as_py()) and cell.strip()]
+        if cells:
+            break
+    else:
+        return None
+    if not any(map(_TOTAL.fullmatch, cells)):
+        return None
+    with np.errstate(all="ignore"):
+        adds_up = any(
+            values[row] and np.isclose(values[row], np.nansum(values[:row]), rtol=1e-3)
+            for values, _, _ in numbers.values()
+        )
+    return row if adds_up else None

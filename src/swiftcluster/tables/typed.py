@@ -1,0 +1,99 @@
+"""Formats in which each cell has a type of its own: Excel workbooks and JSON Lines."""
+
+import datetime
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from swiftcluster.tables.delimited import as_utf8
+from swiftcluster.tables.layout import HEAD_ROWS, find_layout
+from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
+from swiftcluster.tables.wording import listed, quoted
+
+_WHOLE_LIMIT = 1e15  # Excel keeps 15 digits.
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        return value.hex()
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def _column(values: Sequence[Any]) -> Any:
+    """An Arrow column of the values' one type, or of text if they have several."""
+    kinds = set(map(type, values)) - {type(None)}
+    if (len(kinds) <= 1 and dict not in kinds) or kinds == {int, float}:
+        try:
+            column = pa.chunked_array([pa.array(values)])
+            if list not in kinds or is_vector(column):
+                return column
+        except (pa.ArrowException, OverflowError):
+            pass
+    return pa.chunked_array([pa.array(map(as_text, values), pa.string())])
+
+
+def _sheet(source: str, headers: list[str], values: list[Sequence[Any]], **rest: Any) -> Sheet:
+    return Sheet(source, headers, [_column(each) for each in values], originals=values, **rest)
+
+
+def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Sheet:
+    records: list[Any] = []
+    for number, line in enumerate(as_utf8(data, options.encoding, source)[0].splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            records.append(json.loads(line.decode()))
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            raise ValueError(f"{source}: line {number} is not JSON ({cause})") from None
+        if not isinstance(records[-1], dict | list) or type(records[-1]) is not type(records[0]):
+            raise ValueError(f"{source}: line {number} is not an object; give one on each line")
+    if not any(records):
+        raise ValueError(f"{source} is empty")
+    if isinstance(records[0], list):
+        if any(isinstance(item, dict) for item in records[0]):
+            raise ValueError(f"{source} has a list of objects; give one object on each line")
+        return _sheet(source, ["vector"], [records])
+    keys = list({key: None for record in records for key in record})
+    return _sheet(source, keys, [[record.get(key) for record in records] for key in keys])
+
+
+def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if options.sheet is not None and options.sheet not in book.sheet_names:
+            raise ValueError(
+                f"{source} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
+            )
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        grids = (
+            (name, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            for name in (shown if options.sheet is None else [options.sheet])
+        )
+        name, grid = next((pair for pair in grids if pair[1]), ("", []))
+    except CalamineError as error:
+        raise ValueError(f"{source} is not a readable Excel workbook ({error})") from None
+    rows = [[_cell(value) for value in row] for row in grid]
+    top = rows[: (options.skip_rows or 0) + HEAD_ROWS]
+    layout = find_layout([[as_text(value) or "" for value in row] for row in top], options, source)
+    body, notes = rows[layout.first_data_row :], layout.notes
+    if others := [other for other in book.sheet_names if other != name]:
+        notes.append(f"Read the sheet {quoted(name)}, not {listed(others)} (see --sheet).")
+    values: list[Sequence[Any]] = [[row[at] for row in body] for at in range(layout.width)]
+    headers = layout.headers or unnamed(layout.width)
+    return _sheet(source, headers, values, named=layout.headers is not None, notes=notes)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer() and abs(value) < _WHOLE_LIMIT:
+        return int(value)
+    return None if value == "" else value
