@@ -95,7 +95,7 @@ def _is_label(table: Table, name: str) -> bool:
     if name not in table.numbers:
         return True
     values, strays, doubt = table.numbers[name]
-    return not doubt and len(strays) > np.count_nonzero(~np.isnan(values))
+    return not doubt and len(strays) > int(np.count_nonzero(~np.isnan(values)))
 
 
 def _objection(table: Table, name: str) -> str | None:
@@ -180,4 +180,4 @@ def _is_counter(table: Table, values: Array) -> bool:
         return False
     if values[1] != values[0] + 1:
         return False
-    return np.count_nonzero(values[1:] != values[:-1] + 1) < len(table.sheets)
+    return int(np.count_nonzero(values[1:] != values[:-1] + 1)) < len(table.sheets)

@@ -134,7 +134,7 @@ class _Body:
                 pa.BufferReader(pa.py_buffer(text)[len(above) :]),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
-                    delimiter, newlines_in_values=has_quotes, ignore_empty_lines=width > 1
+                    delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=width > 1
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), check_utf8=False

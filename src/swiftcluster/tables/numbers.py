@@ -17,7 +17,8 @@ from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
 from swiftcluster.tables.spelling import Spelling, is_infinity, is_missing, spelling
 from swiftcluster.tables.wording import quoted
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _NO_ROWS = np.empty(0, np.intp)
 _WORTH_THREADS = 20_000  # Rows.

@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -91,12 +92,12 @@ def read_sheet(path: str, options: ReadOptions) -> Sheet:
         raise ValueError(f"{error} (it was read as CSV; the formats are {SUPPORTED})") from None
 
 
-def _read_parquet(file: object, source: str) -> Sheet:
+def _read_parquet(file: Any, source: str) -> Sheet:
     import pyarrow.parquet
 
     try:
         # Given a name, Arrow would take one such as s3://a/b.parquet for an address.
-        with pa.OSFile(file) if isinstance(file, str) else file as stream:  # type: ignore[attr-defined]
+        with pa.OSFile(file) if isinstance(file, str) else file as stream:
             table = pyarrow.parquet.ParquetFile(stream).read()
     except pa.ArrowException as error:
         raise ValueError(f"{source} is not a readable Parquet file ({error})") from None
@@ -142,7 +143,7 @@ def _without_repeated_headers(sheet: Sheet) -> Sheet:
         if not pc.any(repeats).as_py():
             return sheet
     kept = pc.invert(repeats)
-    rows = np.flatnonzero(kept.to_numpy())
+    rows = np.flatnonzero(kept.to_numpy()).tolist()
     return dataclasses.replace(
         sheet,
         stored=[column.filter(kept) for column in sheet.stored],

@@ -1,0 +1,79 @@
+"""The few rows that a report shows, however many there are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.tables.findings import Findings
+
+_MAP_ROWS, _MAP_CELLS = 6000, 4_000_000
+_FEWEST_ON_MAP = 20  # Of each group, so that a small one is not lost in the sample.
+
+
+class RowMap(NamedTuple):
+    points: Array  # n x 2.
+    groups: Array
+    axes: tuple[str, str]
+    explanation: str
+
+
+def members(groups: Array, count: int) -> list[Array]:
+    """The rows of each of the first `count` groups."""
+    keys = np.minimum(groups + 1, count + 1).astype(np.uint16)
+    ends = np.bincount(keys, minlength=count + 2).cumsum()
+    return np.split(keys.argsort(kind="stable"), ends[:-1])[1:-1]
+
+
+def smallest(values: Array, count: int) -> Array:
+    """The places of the `count` smallest values, smallest first."""
+    places = (
+        np.argpartition(values, count)[:count] if len(values) > count else np.arange(len(values))
+    )
+    return places[np.lexsort((places, values[places]))]
+
+
+def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
+    """A sample of rows in a plane: of their own two columns, or of principal components."""
+    random, names = np.random.default_rng(0), findings.summary.columns
+    total = sum(map(len, by_group))
+    share = min(_MAP_ROWS, _MAP_CELLS / len(names)) / total
+    counts = [min(len(each), max(_FEWEST_ON_MAP, round(share * len(each)))) for each in by_group]
+    drawn = [random.choice(*pair, replace=False) for pair in zip(by_group, counts, strict=True)]
+    rows = random.permutation(np.concatenate(drawn))  # So that no group covers another.
+    groups, preparation = findings.clustering.group_ids[rows], findings.clustering._preparation
+    values = preparation.layout.matrix(findings.features.rows(rows))
+    which = f"A sample of {len(rows):,} rows" if len(rows) < total else "Every row"
+    if len(names) <= 2:
+        points = np.where(np.isnan(values), findings.clustering.means[groups], values)
+        if len(names) == 2:
+            return RowMap(points, groups, (names[0], names[1]), f"{which}, in its own units.")
+        points = np.column_stack([points, groups + random.uniform(-0.3, 0.3, len(rows))])
+        return RowMap(points, groups, (names[0], "group"), f"{which}, spread out by group.")
+    with Team(1) as team:
+        values = preparation.apply(values, team).values.astype(np.float64)
+    values = np.where(np.isnan(values), findings.clustering.prepared_centers[groups], values)
+    values -= values.mean(0)
+    values /= np.abs(values).max() or 1
+    points, directions = _principal_plane(values, random)
+    shown = np.square(points).sum(0) / (np.square(values).sum() or 1)
+    first, second = (
+        f"{part:.0%} of the variance; most tied to {names[np.abs(direction).argmax()]}"
+        for part, direction in zip(shown, directions, strict=True)
+    )
+    explanation = (
+        f"{which}, on the flat view that keeps the most variance ({shown.sum():.0%}). "
+        "Groups that overlap here may lie apart in the other directions."
+    )
+    return RowMap(points, groups, (first, second), explanation)
+
+
+def _principal_plane(values: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """By subspace iteration, whose cost grows only in step with the number of columns."""
+    basis = random.normal(size=(values.shape[1], min(values.shape[1], 12)))
+    for _ in range(6):
+        basis = np.linalg.qr(values.T @ (values @ basis))[0]
+    reduced = values @ basis
+    directions = (basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, :-3:-1]).T
+    return values @ directions.T, directions
