@@ -271,3 +271,11 @@ HUNDRED, EYE = np.arange(100), scipy.sparse.eye_array(4)
 def test_refusals(data, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ClusterModel(data, 3, **options).run(1)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
+@pytest.mark.parametrize("form", ["bsr", "coo", "csc", "csr", "dia", "dok", "lil"])
+def test_every_sparse_format(form, dtype):
+    data = scipy.sparse.csr_matrix(np.array([[1, 0], [1, 0], [0, 1]], dtype)).asformat(form)
+    assert ClusterModel(data, 2).run(1).means.tolist() == [[1, 0], [0, 1]]
+    assert data.dtype == dtype

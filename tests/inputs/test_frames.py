@@ -118,7 +118,7 @@ def test_other_ways_to_name_columns():
     assert ClusterModel(MATRIX, 2, column_names=PEOPLE).run(1).columns == tuple(PEOPLE)
     assert ClusterModel(pd.DataFrame(MATRIX), 2).run(1).columns == ("0", "1", "2")
     assert ClusterModel(pd.Series([1, 2], name="a", dtype="Int8"), 2).run(1).columns == ("a",)
-    assert ClusterModel(pl.Series("a", [1, 2]), 2).run(1).columns == ("a",)
+    assert ClusterModel(pl.Series("a", [1, 2], pl.Int128), 2).run(1).columns == ("a",)
     records = np.array([(1, 2.5), (3, 4.5)], [("a", "i1"), ("b", "f8")])
     assert ClusterModel(records, 1).run(1).means.tolist() == [[2, 3.5]]
 
@@ -136,6 +136,7 @@ def test_other_ways_to_name_columns():
         (PEOPLE, {"column_names": list("abc")}, "already have names"),
         (MATRIX, {"column_names": ["a"]}, "3 columns, but there are 1 names"),
         (MATRIX, {"categorical": ["a"]}, "needs column names"),
+        ({"a": ["x"], "a=x": [1]}, {"categorical": "a"}, "'a=x' more than once"),
         ({"id": range(1001)}, {"categorical": "id"}, "1001 categories"),
     ],
 )

@@ -6,7 +6,6 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from swiftcluster.blocks.matrix import FEW_COLUMNS
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
 
@@ -71,10 +70,10 @@ def _as_csr(data: Any, name: str) -> Matrix:
     if data.ndim > 2 or not data.shape[-1]:
         raise ValueError(f"{name} has shape {data.shape}; give rows of one or more columns")
     rows = sys.modules["scipy.sparse"].csr_array(data.reshape(-1, 1) if data.ndim == 1 else data)
-    rows.data = real_array(rows.data, name)
     if not rows.has_canonical_format:
         rows = rows.copy()  # It may share its arrays with the caller's.
         rows.sum_duplicates()
+    rows.data = real_array(rows.data, name)
     return rows
 
 
@@ -97,7 +96,7 @@ def as_matrix(data: Any, name: str = "the data") -> Matrix:
 
 def by_rows(values: Matrix, any_size: bool = False) -> Matrix:
     """With each row's values adjacent, which repays a copy over the many passes of a fit."""
-    if values.shape[1] <= FEW_COLUMNS or is_sparse(values) or values.strides[1] == values.itemsize:
+    if is_sparse(values) or values.strides[1] == values.itemsize or values.shape[1] == 1:
         return values
     cheap = any_size or values.nbytes <= _CHEAP_COPY_BYTES
     return np.ascontiguousarray(values) if cheap else values

@@ -1,8 +1,8 @@
 """The seam between a model and wherever its data is, and the data that is in memory."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -61,22 +61,21 @@ class MemoryDataset:
         self.layout, self.values, self.count = layout, values, values.shape[0]
         self.weights = None if weights is None else arrays.as_weights(weights, self.count)
 
-    @contextlib.contextmanager
-    def open(self, preparation: Preparation, team: Team) -> Iterator[OpenDataset]:
+    def open(self, preparation: Preparation, team: Team) -> "_Open":
         try:
             if preparation.needs_moments:
-                moments = moments_of(self.values, self.weights, team)
-                preparation = preparation.fitted(moments, arrays.is_sparse(self.values))
-                faint = (moments.deviations < 1e-150) & (np.abs(moments.means) < 1e-130)
-                if preparation.scale == "standard" and faint.any():  # It would pass as constant.
-                    arrays.check_resolution(self.values[:, faint], "one of the columns")
-            yield _Open(self, preparation, team)
+                preparation = self._fitted(preparation, team)
+            return _Open(self, preparation, team)
         except UnusableValueError:
             preparation.name_fault(self.values)
             raise
-        except TooFewRowsError:
-            arrays.check_resolution(self.values)
-            raise
+
+    def _fitted(self, preparation: Preparation, team: Team) -> Preparation:
+        moments = moments_of(self.values, self.weights, team)
+        faint = (moments.deviations < 1e-150) & (np.abs(moments.means) < 1e-130)
+        if preparation.scale == "standard" and faint.any():  # It would pass as constant.
+            arrays.check_resolution(self.values[:, faint], "one of the columns")
+        return preparation.fitted(moments, arrays.is_sparse(self.values))
 
 
 class _Open:
@@ -89,6 +88,15 @@ class _Open:
         self.source: Source = MemorySource(
             open_block(prepared.values, weights, team, gaps=prepared.gaps)
         )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, UnusableValueError):
+            self.preparation.name_fault(self._dataset.values)
+        elif isinstance(error, TooFewRowsError):
+            arrays.check_resolution(self._dataset.values)
 
     def census(self, solution: Solution) -> Census:
         dataset, preparation, team = self._dataset, self.preparation, self.source.team

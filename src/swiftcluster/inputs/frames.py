@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from swiftcluster.blocks.matrix import FEW_COLUMNS
 from swiftcluster.inputs import arrays, options
 from swiftcluster.kernels.machine.language import Array
 
+_FEW_COLUMNS = 6
 _TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")
 
 
@@ -28,7 +28,7 @@ def as_table(data: Any) -> Table | None:
     if isinstance(data, np.ndarray):
         fields = data.dtype.names
         return Columns({name: data[name] for name in fields}) if fields else None
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not arrays.is_sparse(data):  # The DOK format is a dict.
         return Columns(data)
     if not any(hasattr(type(data), mark) for mark in _TABLE_MARKS):
         return None
@@ -57,13 +57,20 @@ def _not_numeric(name: str, kind: str) -> TypeError:
     )
 
 
+def _nested(name: str) -> TypeError:
+    return TypeError(
+        f"column {name!r} holds several values in each row; leave it out, spread it over "
+        "several columns, or pass it alone as a two-dimensional array"
+    )
+
+
 def _numbers(column: Any, name: str) -> Array:
     try:
         numbers = np.asanyarray(column)
     except ValueError:
-        raise _not_numeric(name, "lists") from None
+        raise _nested(name) from None
     if numbers.ndim != 1:
-        raise _not_numeric(name, "lists")
+        raise _nested(name)
     if numbers.dtype.kind in "UST":
         raise _not_numeric(name, "text")
     if numbers.dtype.kind == "O":
@@ -76,12 +83,14 @@ def _numbers(column: Any, name: str) -> Array:
 def _side_by_side(columns: list[Array]) -> Array:
     if len(columns) == 1:
         return columns[0][:, None]
-    if len(columns) <= FEW_COLUMNS:  # Kernels read so few just as fast column by column.
-        return np.stack(columns).T
     matrix = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}))
     # Turning a run of rows while it is in the cache saves a second copy of the whole.
     for slab in arrays.slabs(matrix, max(1 << 18, 2000 * len(columns))):
-        matrix[slab] = np.array([column[slab] for column in columns], matrix.dtype).T
+        pieces = [column[slab] for column in columns]
+        if len(columns) <= _FEW_COLUMNS:
+            np.stack(pieces, 1, matrix[slab])
+        else:
+            matrix[slab] = np.array(pieces, matrix.dtype).T
     return matrix
 
 
@@ -137,9 +146,12 @@ class Frame:
         column = self._frame.get_column(self._keys[name])
         kind = column.dtype
         if kind.is_numeric() or kind == nw.Boolean:
-            plain = kind.is_float() or not (kind.is_decimal() or column.null_count())
+            beyond_numpy = kind.is_decimal() or kind in (nw.Int128, nw.UInt128)
+            plain = kind.is_float() or not (beyond_numpy or column.null_count())
             return _numbers((column if plain else column.cast(nw.Float64)).to_numpy(), name)
-        if kind in (nw.Categorical, nw.Enum) or kind.is_temporal() or kind.is_nested():
+        if kind.is_nested():
+            raise _nested(name)
+        if kind in (nw.Categorical, nw.Enum) or kind.is_temporal():
             raise _not_numeric(name, f"{type(kind).__name__} values")
         return _numbers(np.fromiter(self.cells(name), object, self.count), name)
 

@@ -32,7 +32,10 @@ class Layout(NamedTuple):
                     f"{MOST_CATEGORIES}; leave it out, merge the rare ones, or pass a sparse matrix"
                 )
         width = len(names) + sum(len(known) - 1 for known in categories.values())
-        return cls(width, names, categories or None)
+        layout = cls(width, names, categories or None)
+        if categories:
+            options.as_names(layout.columns, "the data, with a column for each category,")
+        return layout
 
     @property
     def columns(self) -> tuple[str, ...] | None:
