@@ -122,7 +122,7 @@ class Clustering:
         return figures
 
     def _each_piece(self, data: Any, measure: Callable[[Prepared], Any]) -> list[Any]:
-        values = self._preparation.layout.matrix(data)
+        values = self._preparation.layout.matrix(data, self._threads)
         try:
             return list(map(measure, self._preparation.pieces(values, self._threads)))
         except UnusableValueError:

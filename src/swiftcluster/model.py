@@ -78,7 +78,8 @@ class ClusterModel:
         column_names: Iterable[str] | None = None,
         threads: int | None = None,
     ) -> None:
-        dataset = MemoryDataset(*layout.read(data, column_names, categorical), weights)
+        threads = None if threads is None else options.positive_count(threads, "threads")
+        dataset = MemoryDataset(*layout.read(data, column_names, categorical, threads), weights)
         preparation = Preparation(
             dataset.layout,
             options.one_of(metric, options.METRICS, "metric"),
@@ -112,7 +113,7 @@ class ClusterModel:
             number_of_groups=groups,
             stopping_rules=rules,
             show_diagnostics=bool(show_diagnostics),
-            threads=None if threads is None else options.positive_count(threads, "threads"),
+            threads=threads,
             _dataset=dataset,
             _preparation=preparation,
             _problem=Problem(groups, start, limits, refinement, fixed, metric == "cosine"),

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from swiftcluster import ClusterModel
+from swiftcluster.blocks.columns import interleaved
 
 TABLES = {
     "dict": dict,
@@ -156,3 +157,14 @@ def test_arrays_and_mappings_import_no_other_library():
     for _ in range(2):  # The first may compile, and Numba imports SciPy.
         output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert output.strip() == "set()"
+
+
+@pytest.mark.parametrize("kinds", [("f4",), ("f8",), ("f4", "i2"), ("i8", "f4"), ("i1", "u1")])
+@pytest.mark.parametrize("shape", [(150_001, 2), (30_011, 9), (9, 30_000), (3, 90_000)])
+def test_large_tables_are_laid_out_row_by_row(shape, kinds):
+    values = np.random.default_rng(0).integers(100, size=shape)
+    columns = [column.astype(kinds[at % len(kinds)]) for at, column in enumerate(values.T)]
+    columns[0] = np.repeat(columns[0], 2)[::2]
+    matrix = interleaved(columns, 2)
+    assert matrix.flags.c_contiguous
+    np.testing.assert_array_equal(matrix, values)

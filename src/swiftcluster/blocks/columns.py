@@ -1,6 +1,9 @@
 """Running the kernels that prepare dense rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from swiftcluster.blocks.matrix import UnusableValueError, parts_of, rounded_up, rows_of
 from swiftcluster.kernels import columns as kernels
@@ -61,3 +64,24 @@ def converted(
     if rows.unusable[0]:
         raise UnusableValueError
     return how.out, how.directed.view(bool)
+
+
+def interleaved(columns: Sequence[Array], threads: int | None) -> Array:
+    """Columns of equal length as a matrix in row order, in a type that holds them all."""
+    if len(columns) == 1:
+        return columns[0][:, None]
+    dtype, count = np.result_type(*{column.dtype for column in columns}), len(columns[0])
+    small = count < kernels.WIDTH or count * len(columns) < _CELLS_IN_PART
+    if small or dtype not in (np.float32, np.float64):
+        return np.ascontiguousarray(np.array(columns, dtype).T)
+    columns = [np.require(column, dtype, ["C", "A"]) for column in columns]
+    # A kernel takes no list, so it gets one view across all, of which it reads just the columns.
+    addresses = np.array([column.ctypes.data for column in columns])
+    starts = (addresses - addresses.min()) // dtype.itemsize
+    span = as_strided(columns[starts.argmin()], (starts.max() + count,), writeable=False)
+    out = np.empty((count, len(columns)), dtype)
+    size = rounded_up(parts_of(_CELLS_IN_PART, len(columns)), kernels.TILE_ROWS)
+    with Team(threads) as team:
+        call = kernels.interleave.bind(span, starts, len(columns), count, out, size)
+        team.run(call, parts_of(count, size), out.size)
+    return out

@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from swiftcluster.blocks.columns import interleaved
 from swiftcluster.inputs import arrays, options
 from swiftcluster.kernels.machine.language import Array
 
-_FEW_COLUMNS = 6
 _TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")
 
 
@@ -16,7 +16,7 @@ class Table(Protocol):
     names: tuple[str, ...]
     count: int
 
-    def matrix(self, names: Sequence[str]) -> Array:
+    def matrix(self, names: Sequence[str], threads: int | None) -> Array:
         """Numeric columns side by side, with NaN for a missing value."""
 
     def cells(self, name: str) -> list[Any]:
@@ -80,20 +80,6 @@ def _numbers(column: Any, name: str) -> Array:
     return arrays.real_array(numbers, f"column {name!r}")
 
 
-def _side_by_side(columns: list[Array]) -> Array:
-    if len(columns) == 1:
-        return columns[0][:, None]
-    matrix = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}))
-    # Turning a run of rows while it is in the cache saves a second copy of the whole.
-    for slab in arrays.slabs(matrix, max(1 << 18, 2000 * len(columns))):
-        pieces = [column[slab] for column in columns]
-        if len(columns) <= _FEW_COLUMNS:
-            np.stack(pieces, 1, matrix[slab])
-        else:
-            matrix[slab] = np.array(pieces, matrix.dtype).T
-    return matrix
-
-
 class Columns:
     """A mapping from names to sequences of equal length."""
 
@@ -112,8 +98,8 @@ class Columns:
                 )
             self.count = len(column)
 
-    def matrix(self, names: Sequence[str]) -> Array:
-        return _side_by_side([_numbers(self._columns[name], name) for name in names])
+    def matrix(self, names: Sequence[str], threads: int | None) -> Array:
+        return interleaved([_numbers(self._columns[name], name) for name in names], threads)
 
     def cells(self, name: str) -> list[Any]:
         column = self._columns[name]
@@ -129,7 +115,7 @@ class Frame:
         self.names, self.count = options.as_names(frame.columns, "the data"), len(frame)
         self._frame, self._keys = frame, dict(zip(self.names, frame.columns, strict=True))
 
-    def matrix(self, names: Sequence[str]) -> Array:
+    def matrix(self, names: Sequence[str], threads: int | None) -> Array:
         if self._frame.implementation.is_pandas() and tuple(names) == self.names:
             native = self._frame.to_native()
             first, *others = set(native.dtypes)
@@ -138,7 +124,7 @@ class Frame:
                 head = native.iloc[:2]
                 if np.may_share_memory(head.to_numpy(), head.to_numpy()):
                     return native.to_numpy()
-        return _side_by_side([self._numbers(name) for name in names])
+        return interleaved([self._numbers(name) for name in names], threads)
 
     def _numbers(self, name: str) -> Array:
         import narwhals as nw

@@ -62,7 +62,7 @@ class Layout(NamedTuple):
             return np.zeros(self.width, bool)
         return np.array([name in self.categories for name in self.origins])
 
-    def matrix(self, data: Any, name: str = "the data") -> Matrix:
+    def matrix(self, data: Any, threads: int | None = None, name: str = "the data") -> Matrix:
         """New rows. A table's columns are matched by name, and an array's by position."""
         table = as_table(data)
         if self.names and self.categories and not table:
@@ -75,7 +75,7 @@ class Layout(NamedTuple):
                     f"which the fit uses; its columns are {_listed(table.names)}"
                 )
             data = self._encode(
-                table, {name: _coded(table, name) for name in self.categories or ()}
+                table, {name: _coded(table, name) for name in self.categories or ()}, threads
             )
         values = arrays.as_matrix(data, name)
         if values.shape[1] != self.width:
@@ -89,25 +89,27 @@ class Layout(NamedTuple):
     def centers(self, points: Any, name: str) -> Array:
         """Centres, given as a table like the data or as an array like `Clustering.centers`."""
         return arrays.as_centers(
-            self.matrix(points, name) if as_table(points) else points, self.width, name
+            self.matrix(points, 1, name) if as_table(points) else points, self.width, name
         )
 
-    def _encode(self, table: Table, coded: Mapping[str, "_Coded"]) -> Array:
+    def _encode(self, table: Table, coded: Mapping[str, "_Coded"], threads: int | None) -> Array:
         names = self.names or table.names
         if not names:
             raise ValueError("the data has no columns")
         if not self.categories:
-            return table.matrix(names)
+            return table.matrix(names, threads)
         pieces = []
         for categorical, run in itertools.groupby(names, coded.__contains__):
             if categorical:
                 pieces += [coded[name].one_hot(self.categories[name]) for name in run]
             else:
-                pieces.append(table.matrix(list(run)))
+                pieces.append(table.matrix(list(run), threads))
         return np.concatenate(pieces, axis=1)
 
 
-def read(data: Any, column_names: Any = None, categorical: Any = None) -> tuple[Layout, Matrix]:
+def read(
+    data: Any, column_names: Any = None, categorical: Any = None, threads: int | None = None
+) -> tuple[Layout, Matrix]:
     """The layout of data that is to be fitted, and its matrix."""
     table = as_table(data)
     names = None if column_names is None else options.as_names(column_names, "column_names")
@@ -127,7 +129,7 @@ def read(data: Any, column_names: Any = None, categorical: Any = None) -> tuple[
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
     layout = Layout.of(table.names, found)
-    return layout, arrays.by_rows(layout._encode(table, coded), any_size=True)
+    return layout, arrays.by_rows(layout._encode(table, coded, threads), any_size=True)
 
 
 def _named(data: Any, names: tuple[str, ...] | None) -> Table:

@@ -1,10 +1,15 @@
 """Column statistics of dense rows, and converting the rows for clustering."""
 
-from swiftcluster.kernels.machine.language import Array, Kernel, Record
+from typing import Any
+
+from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline
 from swiftcluster.kernels.machine.simd import (
     doubles,
+    evens,
     load,
     load_some,
+    local,
+    odds,
     root,
     select,
     store,
@@ -16,6 +21,7 @@ from swiftcluster.kernels.rows import LARGEST_VALUE, Rows, read
 # The same on every CPU, and nothing here is fused: a saved model prepares rows to the same bits.
 WIDTH = 8
 ORIGINS, WEIGHTS, MEANS, SQUARES, LINES = 0, 1, 2, 3, 4
+TILE_ROWS = 256
 _TINY, _MAGNIFIER = 1e-200, 2.0**600
 
 
@@ -89,3 +95,31 @@ def convert_rows(rows: Rows, how: Conversion, size: int, part: int) -> None:
                     at, left = row * rows.columns + column, rows.columns - column
                     values = load_some(how.out, at, 1, left, WIDTH)
                     store_some(how.out, at, values * factor / length, left)
+
+
+@inline
+def _unshuffle(source: Any, target: Any) -> None:
+    for pair in range(WIDTH // 2):
+        target[pair] = evens(source[2 * pair], source[2 * pair + 1])
+        target[WIDTH // 2 + pair] = odds(source[2 * pair], source[2 * pair + 1])
+
+
+@Kernel
+def interleave(
+    span: Array, starts: Array, columns: int, count: int, out: Array, size: int, part: int
+) -> None:
+    """Lays out row by row the columns that begin at `starts` in `span`. `count` is at least 8."""
+    example = load(span, starts[0], WIDTH)
+    one, two = local(example, WIDTH), local(example, WIDTH)
+    stop = min(count, (part + 1) * size)
+    for first in range(part * size, stop, TILE_ROWS):
+        for left in range(0, columns, WIDTH):
+            for wanted in range(first, min(stop, first + TILE_ROWS), WIDTH):
+                row = min(wanted, count - WIDTH)
+                for lane in range(WIDTH):
+                    one[lane] = load(span, starts[min(left + lane, columns - 1)] + row, WIDTH)
+                _unshuffle(one, two)  # Three times transposes 8 x 8.
+                _unshuffle(two, one)
+                _unshuffle(one, two)
+                for lane in range(WIDTH):
+                    store_some(out, (row + lane) * columns + left, two[lane], columns - left)
