@@ -2,6 +2,7 @@
 
 import functools
 import textwrap
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -87,12 +88,13 @@ class Findings:
     def preface(self) -> list[str]:
         """What was read, and what was done with it."""
         table, choice = self.table, self.choice
-        sources = listed([sheet.source for sheet in table.sheets], 3)
+        sources = listed([PurePath(sheet.source).name for sheet in table.sheets], 3)
         unnamed = ", with no header" * bool(not table.first.named and table.first.delimiter)
         used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
+        most = _MOST_COLUMNS_SHOWN if len(used) <= _MOST_COLUMNS_SHOWN else 8
         lines = [
             f"Read {counted(table.count, 'row')} from {sources}{unnamed}.",
-            f"Used {counted(len(used), 'column')}: {listed(used, _MOST_COLUMNS_SHOWN)}.",
+            f"Used {counted(len(used), 'column')}: {listed(used, most)}.",
         ]
         by_reason: dict[str, list[str]] = {}
         for name, reason in choice.left_out.items():

@@ -55,7 +55,7 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
         values = preparation.apply(values, team).values.astype(np.float64)
     values = np.where(np.isnan(values), findings.clustering.prepared_centers[groups], values)
     values -= values.mean(0)
-    values /= np.abs(values).max() or 1
+    values /= (unit := np.abs(values).max() or 1)
     points, directions = _principal_plane(values, random)
     shown = np.square(points).sum(0) / (np.square(values).sum() or 1)
     first, second = (
@@ -66,7 +66,7 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
         f"{which}, on the flat view that keeps the most variance ({shown.sum():.0%}). "
         "Groups that overlap here may lie apart in the other directions."
     )
-    return RowMap(points, groups, (first, second), explanation)
+    return RowMap(points * unit, groups, (first, second), explanation)
 
 
 def _principal_plane(values: Array, random: np.random.Generator) -> tuple[Array, Array]:

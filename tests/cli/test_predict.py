@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from swiftcluster import ClusterModel
+
+pytestmark = pytest.mark.usefixtures("customers")
+
+
+def groups_in(result):
+    return [line.replace(";", ",").split(",")[-2] for line in result.stdout.splitlines()[1:]]
+
+
+@pytest.mark.parametrize("options", [[], ["--categorical", "region"], ["--metric", "cosine"]])
+def test_the_same_rows_get_the_same_output(shell, options):
+    shell.fit("customers.csv", "-k", 3, "--model", "m", "-o", "fit.csv", *options)
+    shell.ok("predict", "m", "customers.csv", "-o", "again.csv")
+    assert Path("again.csv").read_bytes() == Path("fit.csv").read_bytes()
+
+
+def test_next_months_file_may_be_saved_another_way(shell):
+    shell.fit("customers.csv", "-k", 3, "--model", "m")
+    Path("next.csv").write_text("INCOME;note;Age \n40.000 €;x;70\n91.000 €;y;\n;z;\n", "utf-8")
+    assert groups_in(shell.ok("predict", "m", "next.csv", "--decimal", ",")) == ["2", "1", ""]
+    counts = json.loads(shell.ok("predict", "m", "next.csv", "--decimal", ",", "--json").stdout)
+    assert (counts["sizes"], counts["ungrouped_rows"]) == ([0, 1, 1], 1)
+
+
+def test_a_new_category_is_reported(shell):
+    shell.fit("customers.csv", "-k", 3, "--categorical", "region", "--model", "m")
+    Path("next.csv").write_text("region,age,income\nwest,70,40000\n")
+    result = shell.ok("predict", "m", "next.csv")
+    assert groups_in(result) == ["2"]
+    assert "'west'" in result.stderr
+
+
+def test_vectors_are_found_by_name_and_checked(shell, customers):
+    vectors = pa.table({"other": [[1.0]] * 60, "vector": list(customers)})
+    pq.write_table(vectors, "v.parquet")
+    assert "--columns" in shell.error("fit", "v.parquet", "-k", 3)
+    sizes = shell.fit("v.parquet", "-k", 3, "--columns", "vector", "--model", "m")["sizes"]
+    np.save("v.npy", customers)
+    for name in "v.parquet", "v.npy":
+        assert json.loads(shell.ok("predict", "m", name, "--json").stdout)["sizes"] == sizes
+    pq.write_table(pa.table({"vector": [[1.0, 2.0, 3.0]]}), "long.parquet")
+    assert "but the fit had 2" in shell.error("predict", "m", "long.parquet")
+
+
+def test_a_model_from_the_library_is_applied_by_position(shell, customers):
+    clustering = ClusterModel(customers, 3).run(0)
+    clustering.save("m")
+    groups = groups_in(shell.ok("predict", "m", "customers.csv"))
+    assert groups == list(map(str, clustering.group_ids))
+
+
+def test_failures_name_their_cause(shell):
+    shell.fit("customers.csv", "-k", 3, "--model", "m.csv")
+    Path("next.csv").write_text("age,height\n1,2\n")
+    assert "no column 'income'" in shell.error("predict", "m.csv", "next.csv")
+    Path("next.csv").write_text("age,income\n1,high\n2,low\n")
+    assert "'income' must hold numbers" in shell.error("predict", "m.csv", "next.csv")
+    assert "is an input" in shell.error("predict", "m.csv", "customers.csv", "-o", "m.csv")
+    assert "next.csv" in shell.error("predict", "next.csv", "customers.csv")
