@@ -11,7 +11,9 @@ class Shell:
     """Runs the command in this process, in an empty folder."""
 
     def __call__(self, *words, stdin=None):
-        return CliRunner().invoke(main, [str(word) for word in words], stdin, catch_exceptions=False)
+        return CliRunner().invoke(
+            main, [str(word) for word in words], stdin, catch_exceptions=False
+        )
 
     def ok(self, *words, stdin=None):
         result = self(*words, stdin=stdin)

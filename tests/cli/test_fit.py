@@ -33,7 +33,11 @@ def test_figures_and_distances_equal_a_recomputation(shell, customers):
     assert groups.tolist() == [0] * 30 + [1] * 20 + [2] * 10
     means = np.array([customers[groups == group].mean(0) for group in range(3)])
     distances = np.linalg.norm((customers - means[groups]) / customers.std(0), axis=1)
-    assert (found["rows"], found["columns"], found["sizes"]) == (60, ["age", "income"], [30, 20, 10])
+    assert (found["rows"], found["columns"], found["sizes"]) == (
+        60,
+        ["age", "income"],
+        [30, 20, 10],
+    )
     np.testing.assert_allclose(found["means"], means)
     np.testing.assert_allclose([float(row["distance"]) for row in written()], distances)
     assert found["inertia"] == pytest.approx(np.square(distances).sum())
@@ -46,7 +50,9 @@ def test_bare_numbers_give_what_the_library_gives(shell, rule):
     np.savetxt("bare.csv", values, delimiter=",")
     pq.write_table(pa.table({"id": range(400), "vector": list(values)}), "bare.parquet")
     rules = [StopRule.iterations(4), StopRule.distance_change(0.001)]
-    model = ClusterModel(values, 7, initialization_rule=rule, stopping_rules=rules, refinement="off")
+    model = ClusterModel(
+        values, 7, initialization_rule=rule, stopping_rules=rules, refinement="off"
+    )
     expected = model.run(5)
     options = "--seed", 5, "--init", rule, "--max-iterations", 4, "--min-change", 0.001
     for name in "bare.npy", "bare.csv", "bare.parquet":

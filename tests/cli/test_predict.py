@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("customers")
 
 
 def groups_in(result):
-    return [line.replace(";", ",").split(",")[-2] for line in result.stdout.splitlines()[1:]]
+    return [line.split(";" if ";" in line else ",")[-2] for line in result.stdout.splitlines()[1:]]
 
 
 @pytest.mark.parametrize("options", [[], ["--categorical", "region"], ["--metric", "cosine"]])

@@ -45,7 +45,15 @@ def check_text_stays_text(page):
 
 def test_it_is_whole_offline_and_inert(report):
     page = Page(report.read_text("utf-8"))
-    assert {"groups", "profiles", "map", "columns", "typical", "outlying", "convergence"} <= page.ids
+    assert {
+        "groups",
+        "profiles",
+        "map",
+        "columns",
+        "typical",
+        "outlying",
+        "convergence",
+    } <= page.ids
     assert all(link.startswith(("#", "data:")) for link in page.links)
     check_text_stays_text(page)
 

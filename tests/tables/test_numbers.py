@@ -25,6 +25,7 @@ def column(*cells):
         (["$1,200.50", "-$3", "$-4", "($5)", "$(6)", "7-"], [1200.5, -3, -4, -5, -6, -7]),
         (["12,5 €", "EUR 3", "R$ 4", "\N{MINUS SIGN}2 kr"], [12.5, 3, 4, -2]),
         (["15%", " 2.5 % ", "+1e-3", ".5", "5."], [15, 2.5, 0.001, 0.5, 5]),
+        (["\uff11\uff12\uff0e\uff15", "2"], [12.5, 2]),
         (["1,5E+3", "2"], [1500, 2]),
     ],
 )
@@ -71,7 +72,10 @@ def test_the_option_settles_it(read):
     st.integers(0, 9),
 )
 def test_a_formatted_number_reads_back_exactly(numbers, marks, frame, places):
-    cells = [frame.format(f"{each:,.{places}f}".translate(str.maketrans(".,", marks))) for each in numbers]
+    cells = [
+        frame.format(f"{each:,.{places}f}".translate(str.maketrans(".,", marks)))
+        for each in numbers
+    ]
     found = Shapes(pa.chunked_array([["skipped", *cells]])[1:]).numbers(marks[0])
     assert found.values.tolist() == [float(f"{each:.{places}f}") for each in numbers]
 

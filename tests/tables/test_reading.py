@@ -4,7 +4,11 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
+from swiftcluster.tables.delimited import as_utf8
 
 CLEAN = "name,größe,cost\nZoë,1.5,1200\nAl,20.25,30\nBo,-3,45000\n"
 VALUES = [[1.5, 1200], [20.25, 30], [-3, 45000]]
@@ -16,7 +20,7 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
-    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-8-sig", "utf-16", "utf-16-le")},
+    **{name: CLEAN.encode(name) for name in ("cp1252", "utf-8-sig", "utf-16", "utf-32")},
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Sales, by person\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
@@ -49,7 +53,9 @@ def test_other_formats_read_alike_whatever_they_are_called(read, tmp_path, name)
     if "jsonl" in name:
         frame.to_json(path, orient="records", lines=True)
     else:
-        frame.to_parquet(path) if "parquet" in name else frame.to_excel(path, startrow=2, startcol=1, index=False)
+        frame.to_parquet(path) if "parquet" in name else frame.to_excel(
+            path, startrow=2, startcol=1, index=False
+        )
     assert_array_equal(read(path).values, VALUES)
     assert_array_equal(read(path.read_bytes(), name="unknown").values, VALUES)
     with pytest.raises(ValueError, match=name):
@@ -58,10 +64,11 @@ def test_other_formats_read_alike_whatever_they_are_called(read, tmp_path, name)
 
 def test_a_workbook_says_which_sheet_was_read(read, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "in.xlsx") as book:
+        pd.DataFrame({"About": ["Sales"]}).to_excel(book, sheet_name="Cover", index=False)
         pd.DataFrame({"x": [1 / 3, "n/a", 7]}).to_excel(book, sheet_name="May", index=False)
         pd.DataFrame({"x": [5, 9]}).to_excel(book, sheet_name="June", index=False)
     assert_array_equal(read(path).values.ravel(), [1 / 3, np.nan, 7])
-    assert "'May', not June" in read(path).notes
+    assert "'May', not Cover, June" in read(path).notes
     assert_array_equal(read(path, sheet="June").values.ravel(), [5, 9])
 
 
@@ -90,6 +97,8 @@ def test_rows_that_only_annotate_keep_their_place_but_have_no_values(read):
         ("0,1,2\n0.5,0.1,7.2\n2.5,2.1,1.9\n", True, 2),
         ("country,2019,2020\nA,5,6\nB,9,1\n", True, 2),
         ("x\n1\n\n7\n", True, 3),
+        ("NA,NA\n1,2\n5,3\n", False, 3),
+        (",a,b\nAl,NA,n/a\nBo,1,2\nCy,5,3\n", True, 3),
     ],
 )
 def test_a_header_is_told_from_a_first_row(read, content, named, rows):
@@ -118,6 +127,8 @@ def test_options_settle_the_layout(read):
         ("1,2\n" + "1,2,3\n" * 5, "line 2 has 3 fields"),
         ('a,b\n"x\ny",1\nz,2\nw,3,4\n', "line 5 has 3 fields"),
         ("a,b\n" + "1,x\n" * 300 + '2,"open\n3,y\n4,z\n', "line 302 opens a quote"),
+        ("1,2,x\n" * 50 + "1,2,x,4\n" * 300, "line 51 has 4 fields"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
         ("x\n1,5\n2,5\n", "line 2 has 2 fields"),
     ],
 )
@@ -135,6 +146,16 @@ def test_a_late_fraction_and_a_late_accent_are_kept(read):
 def test_several_files_may_each_be_saved_their_own_way(read):
     reading = read(CLEAN, "Cost;GRÖSSE;name\n1.000;2,5;Cy\n", HEADER)
     assert_array_equal(reading.values, [*VALUES, [2.5, 1000]])
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_utf8_is_never_taken_for_something_else(text):
+    assert as_utf8(data := f"a,{text}".encode(), None, "") == (data, "utf-8")
+
+
+@given(st.text(st.characters(codec="cp1252", exclude_characters="\0")))
+def test_nor_is_windows_1252(text):
+    assert as_utf8(f"é,{text}".encode("cp1252"), None, "")[0].decode() == f"é,{text}"
 
 
 def test_a_pickle_is_never_loaded(read, tmp_path):

@@ -33,7 +33,9 @@ def excel_cells(data):
 def test_text_keeps_each_cell_as_typed(read):
     expected = b"code,cost,note,n,group,distance\n007,1.50,NA,3,1,0.5\n012,2.5,=1+1,40,,\n"
     assert written(read(TYPED), "out.csv", [1, -1]) == expected
-    assert gzip.decompress(written(read(TYPED), "o.tsv.gz", [1, -1])) == expected.replace(b",", b"\t")
+    assert gzip.decompress(written(read(TYPED), "o.tsv.gz", [1, -1])) == expected.replace(
+        b",", b"\t"
+    )
 
 
 def test_a_european_file_stays_one(read):
@@ -57,7 +59,9 @@ def test_any_text_survives(read, cells):
 
 def test_many_rows_from_several_files_stay_in_order(read, monkeypatch):
     monkeypatch.setattr(writing, "_CELLS_AT_ONCE", 1000)
-    files = ["x\n" + "".join(f"{2 * row}\n" for row in range(at, at + 15_000)) for at in (0, 15_000)]
+    files = [
+        "x\n" + "".join(f"{2 * row}\n" for row in range(at, at + 15_000)) for at in (0, 15_000)
+    ]
     result = written(read(*files), "out.csv", range(30_000))
     assert result.split()[1:] == [f"{2 * row},{row},0.5".encode() for row in range(30_000)]
 
@@ -66,7 +70,9 @@ def test_typed_formats_make_numbers_only_where_nothing_is_lost(read):
     first = {"code": "007", "cost": "1.50", "note": "NA", "n": 3, "group": 0, "distance": 0.5}
     assert json.loads(written(read(TYPED), "out.jsonl").splitlines()[0]) == first
     assert pq.read_table(io.BytesIO(written(read(TYPED), "out.parquet"))).to_pylist()[0] == first
-    assert [cell.value for cell in excel_cells(written(read(TYPED), "out.xlsx"))[1]] == [*first.values()]
+    assert [cell.value for cell in excel_cells(written(read(TYPED), "out.xlsx"))[1]] == [
+        *first.values()
+    ]
 
 
 def test_excel_text_stays_text(read):
@@ -84,7 +90,11 @@ def test_excel_refuses_what_it_would_cut_short(read):
 
 
 def test_a_workbook_keeps_its_types(read, tmp_path):
-    rows = [["x", "mixed", "when"], [1.5, "12", datetime.datetime(2024, 1, 2, 3, 4)], [2, True, None]]
+    rows = [
+        ["x", "mixed", "when"],
+        [1.5, "12", datetime.datetime(2024, 1, 2, 3, 4)],
+        [2, True, None],
+    ]
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)

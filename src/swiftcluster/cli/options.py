@@ -32,7 +32,7 @@ _READING = [
     click.option(
         "--skip-rows", type=click.IntRange(min=0), metavar="N", help="Rows above the table."
     ),
-    click.option("--sheet", metavar="NAME", help="Of a workbook; by default the first."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook; by default the first table."),
     click.option(
         "--threads", type=click.IntRange(min=1), metavar="N", help="By default, all CPUs."
     ),

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,8 +18,9 @@ from swiftcluster.tables.sheet import ReadOptions, Sheet, unnamed
 from swiftcluster.tables.spelling import spelling
 from swiftcluster.tables.wording import counted
 
-# Short files give a detector little to go on, so it chooses only among what spreadsheets write.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# What spreadsheets write. The first that fits wins: on numbers and a few names, the statistics of
+# language are no guide, and take "5 €" in UTF-8 for Windows-1252.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _DELIMITERS = "\t;|,"  # A tie goes to the first: commas also occur within names and numbers.
 _BLOCK_BYTES = 1 << 22
 _BATCH_ROWS = 1 << 14
@@ -30,15 +32,16 @@ def as_utf8(data: bytes, encoding: str | None, source: str) -> tuple[bytes, str]
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-        if best is None:
+        fits = from_bytes(data, steps=1, threshold=math.inf, cp_isolation=_ENCODINGS)
+        names = [name for fit in fits for name in fit.could_be_from_charset]
+        encoding = next((name for name in _ENCODINGS if name in names), None)
+        if encoding is None or (b"\0" in data[:4] and encoding in ("utf_8", "cp1252")):
             raise ValueError(
-                f"{source} is not text in UTF-8, UTF-16 or Windows-1252; "
+                f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
                 "if it is text, name its encoding with --encoding"
             )
-        encoding = "utf-8" if best.encoding == "utf_8" else best.encoding
     try:
-        text = data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode()
+        text = data if encoding == "utf_8" and data.isascii() else data.decode(encoding).encode()
     except LookupError:
         raise ValueError(f"there is no encoding called {encoding!r}") from None
     except UnicodeError as error:

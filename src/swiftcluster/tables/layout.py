@@ -57,7 +57,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layou
     titles = [row for row in rows[:start] if filled(row)]
     if titles and options.skip_rows is None and options.header is None and not named:
         above = filled(rows[start - 1])
-        if above and not above[0].startswith(("#", "%")):
+        if above and not _is_comment(above):
             raise ValueError(
                 f"{source}: line {start} has {counted(len(above), 'value')}, but line {start + 1} "
                 f"has {width} fields; mend it, or use --skip-rows or --delimiter"
@@ -67,7 +67,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layou
         first = quoted(" ".join(filled(titles[0])))
         notes.append(f"Skipped {counted(len(titles), 'line')} above the table, from {first}.")
     if not named:
-        return Layout(width, start, None, notes)
+        return Layout(len(rows[start]), start, None, notes)
     headers = list(rows[start])
     below = [rows[at] for at in body if at > start]
     if len(headers) == width - 1 and not any(row[-1].strip() for row in below if len(row) == width):
@@ -114,19 +114,31 @@ def _table_start(rows: Sequence[Row], body: list[int], width: int, numeric: list
             if sum(map(is_data, top[: top.index(following)])) <= 2:
                 top = top[top.index(following) :]
             break
+    top = [at for at in top if len(rows[at]) == width or not _is_comment(rows[at])] or top
     first_data = next((at for at in top if is_data(at)), None)
-    above = [at for at in top if first_data is None or at < first_data]
-    # Of several rows of words, the header is the one that names the most columns.
-    best = max(above, key=lambda at: min(used, len(set(filled(rows[at])))), default=None)
     if first_data is None:
-        return top[0] if best is None else best
-    if best is None:
-        return first_data
-    named = len(filled(rows[best]))
-    if 2 * named > used or (len(rows[best]) == width and _has_words(rows[best], numeric)):
+        return next((at for at in top if 2 * len(filled(rows[at])) > used), top[0])
+    above = [at for at in top if at < first_data]
+    # Of several rows of words, the header is the one that names the most columns.
+    best = max(
+        (at for at in above if _has_words(rows[at], numeric)),
+        key=lambda at: min(used, len({cell for cell in rows[at] if not is_missing(cell)})),
+        default=None,
+    )
+    if best is not None and (2 * len(filled(rows[best])) > used or len(rows[best]) == width):
         return best
-    # Only numbers can be a row of the table that has lost fields; that is an error, not a title.
-    return next((at for at in above if all(map(_is_number, filled(rows[at])))), first_data)
+
+    def belongs(row: Row) -> bool:
+        """A row of the table that has gaps, or has lost fields, is no title."""
+        cells = filled(row)
+        gaps = len(row) == width and (2 * len(cells) > used or any(map(is_missing, cells)))
+        return gaps or 2 * sum(map(_is_number, cells)) > len(cells)
+
+    return next((at for at in above if belongs(rows[at])), first_data)
+
+
+def _is_comment(row: Row) -> bool:
+    return row[0].lstrip().startswith(("#", "%")) and not is_missing(row[0])
 
 
 def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:

@@ -20,6 +20,7 @@ from swiftcluster.tables.wording import quoted
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_FULL_WIDTH = b"\xef\xbc"  # How the digits of East Asian keyboards begin in UTF-8.
 _NO_ROWS = np.empty(0, np.intp)
 _WORTH_THREADS = 20_000  # Rows.
 _SETTLE = "say which is the decimal mark with --decimal . or --decimal ,"
@@ -35,7 +36,11 @@ class Shapes:
     """A text column, with its rows sorted by shape."""
 
     def __init__(self, column: Any) -> None:
-        self.cells = cells = column.cast(pa.large_string()).fill_null("").combine_chunks()
+        cells = column.cast(pa.large_string()).fill_null("").combine_chunks()
+        if _FULL_WIDTH in cells.buffers()[2].to_pybytes():
+            for plain in "0123456789.,-%":
+                cells = pc.replace_substring(cells, chr(ord(plain) + 0xFEE0), plain)
+        self.cells = cells
         _, offsets, data = cells.buffers()
         self._starts = np.frombuffer(offsets, np.int64)[cells.offset :][: len(cells)]
         self._bytes = np.frombuffer(data, np.uint8)

@@ -3,7 +3,7 @@
 import datetime
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,10 @@ import pyarrow as pa
 from swiftcluster.tables.delimited import as_utf8
 from swiftcluster.tables.layout import HEAD_ROWS, find_layout
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
+from swiftcluster.tables.spelling import spelling
 from swiftcluster.tables.wording import listed, quoted
+
+Grid = list[list[Any]]
 
 _WHOLE_LIMIT = 1e15  # Excel keeps 15 digits.
 
@@ -52,7 +55,9 @@ def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Sheet:
             records.append(json.loads(line.decode()))
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
-            raise ValueError(f"{source}: line {number} is not JSON ({cause})") from None
+            raise ValueError(
+                f"{source}: line {number} is not JSON ({cause}); give one object on each line"
+            ) from None
         if not isinstance(records[-1], dict | list) or type(records[-1]) is not type(records[0]):
             raise ValueError(f"{source}: line {number} is not an object; give one on each line")
     if not any(records):
@@ -69,7 +74,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise ValueError(
                 f"{source} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
@@ -79,7 +84,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
             (name, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
             for name in (shown if options.sheet is None else [options.sheet])
         )
-        name, grid = next((pair for pair in grids if pair[1]), ("", []))
+        name, grid = _first_table(grids)
     except CalamineError as error:
         raise ValueError(f"{source} is not a readable Excel workbook ({error})") from None
     rows = [[_cell(value) for value in row] for row in grid]
@@ -91,6 +96,17 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
     values: list[Sequence[Any]] = [[row[at] for row in body] for at in range(layout.width)]
     headers = layout.headers or unnamed(layout.width)
     return _sheet(source, headers, values, named=layout.headers is not None, notes=notes)
+
+
+def _first_table(grids: Iterable[tuple[str, Grid]]) -> tuple[str, Grid]:
+    """Passes over cover sheets, which have hardly any numbers."""
+    first: tuple[str, Grid] = "", []
+    for name, grid in grids:
+        numeric = (any(spelling(str(value)) for value in row) for row in grid[:HEAD_ROWS])
+        if sum(numeric) > 1:
+            return name, grid
+        first = first if first[1] else (name, grid)
+    return first
 
 
 def _cell(value: Any) -> Any:
