@@ -13,18 +13,13 @@ from swiftcluster.sklearn import validation
 from swiftcluster.sklearn.base import CenterEstimator, as_stored
 from swiftcluster.sklearn.relocation import RelocatingSource
 from swiftcluster.sklearn.starts import Starts, is_explicit, number_of_starts
-from swiftcluster.solver.descent import Descent, descend
 from swiftcluster.solver.problem import Problem, Run
 from swiftcluster.solver.repair import TooFewRowsError
-from swiftcluster.solver.seeding import starting_centers
+from swiftcluster.solver.solve import search
 from swiftcluster.solver.stopping import Limits, StopReason
 from swiftcluster.sources.memory import MemorySource
 
 _CLEARLY_LOWER = 1 - 1e-12  # A later start must win by more than rounding.
-
-
-def search(source: MemorySource, run: Run) -> Descent:
-    return descend(source, starting_centers(source, run), run)
 
 
 class _Attempt(NamedTuple):
