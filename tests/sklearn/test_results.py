@@ -272,6 +272,16 @@ def test_plusplus_repeats_rows_when_they_run_out():
     assert set(centers.ravel()) == {1, 2}
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("columns", "groups"), [(2, 5), (7, 17), (33, 70)])
+@pytest.mark.parametrize("scale", [1, 1e-30, 1e-8, 1e30])
+def test_transform_keeps_its_digits_far_from_zero(dtype, columns, groups, scale):
+    rows = ((1000 + np.random.default_rng(0).random((1001, columns))) * scale).astype(dtype)
+    model = KMeans(groups, init=rows[:groups], max_iter=1).fit(rows)
+    expected = oracle.squared_distances(rows, model.cluster_centers_.astype(np.float64)) ** 0.5
+    np.testing.assert_allclose(model.transform(rows), expected, rtol=8 * np.finfo(dtype).eps)
+
+
 def test_edited_centres_take_effect():
     model = MiniBatchKMeans(2, init=column(0, 10)).partial_fit(column(0, 10))
     assert model.predict([[1]]) == 0
