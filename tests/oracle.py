@@ -13,7 +13,8 @@ def squared_distances(data, centers):
     values, squares = matrix(data), np.zeros((len(data), len(centers)))
     for column in range(values.shape[1]):
         differences = values[:, column, None] - centers[:, column]
-        squares += np.where(np.isnan(differences), 0, differences * differences)
+        differences[np.isnan(values[:, column])] = 0
+        squares += differences * differences
     return squares
 
 

@@ -7,7 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from swiftcluster.choosing import choose_number_of_groups as choose_number_of_groups
     from swiftcluster.clustering import Clustering as Clustering
+    from swiftcluster.clustering import load as load
+    from swiftcluster.images import palette as palette
+    from swiftcluster.images import posterize as posterize
     from swiftcluster.model import ClusterModel as ClusterModel
     from swiftcluster.randomness import SeededRandomNumberGenerator as SeededRandomNumberGenerator
     from swiftcluster.solver.problem import InitializationRule as InitializationRule

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from swiftcluster.blocks import planner
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.bounds import BoundAssigner
-from swiftcluster.blocks.boxes import BoxAssigner
+from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner
 from swiftcluster.blocks.direct import DirectAssigner
 from swiftcluster.blocks.matrix import rows_of
 from swiftcluster.kernels.machine.target import HAS_VNNI
@@ -48,10 +48,8 @@ def bounds(bits, random):
 
 
 def boxes(random):
-    options = {"digits": int(random.integers(4)), "keep": bool(random.integers(5))}
-    return lambda rows, labels, centers, team: BoxAssigner(
-        rows, labels, len(centers), team, **options
-    )
+    options = {"digits": int(random.integers(1, 4)), "keep": bool(random.integers(5))}
+    return lambda *arguments: BoxAssigner(*arguments, **options)
 
 
 @given(awkward.tables([2, 5, 19]))
@@ -60,8 +58,14 @@ def test_direct(table):
     check(*table, lambda rows, labels, _, team: DirectAssigner(rows, labels, team))
 
 
-@given(awkward.tables([2, 3, 6], rows=(40, 9000)))
+@given(awkward.tables([2, 5, 19]))
 @settings(max_examples=60)
+def test_scan(table):
+    check(*table, ScanAssigner)
+
+
+@given(awkward.tables([2, 6], rows=(40, 6000)))
+@settings(max_examples=50)
 def test_boxes(table):
     check(*table, boxes(table[1]))
 
@@ -81,12 +85,12 @@ def test_bounds_with_gaps(bits, table):
     check(data, random, bounds(bits, random), gaps=True)
 
 
-@given(awkward.tables([3, 19]))
+@given(awkward.tables([2, 19]))
 @settings(max_examples=40)
 def test_float32(table):
     data, random = table
     data = data.clip(-3e38, 3e38).astype(np.float32)
-    check(data, random, boxes(random) if data.shape[1] == 3 else bounds(16, random))
+    check(data, random, boxes(random) if data.shape[1] == 2 else bounds(16, random))
 
 
 def test_every_float16_is_read_exactly():

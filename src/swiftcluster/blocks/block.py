@@ -42,7 +42,7 @@ class Block:
         self._assigner: planner.Assigner | None = None
         self._ledger: Ledger | None = None
         self._centers: Array | None = None
-        self._bits = self._groups = 0
+        self._groups = 0
 
     @property
     def strategy(self) -> str:
@@ -68,10 +68,13 @@ class Block:
         """Each row's nearest centre. The next call overwrites the array."""
         if centers is not self._centers:
             if len(centers) != self._groups:
-                self._assigner, self._ledger, self._groups = None, None, len(centers)
-            if self._assigner and planner.too_coarse(self._assigner, self.columns):
-                self._assigner, self._bits = None, 16
-            self._assigner = self._assigner or self._plan(centers)
+                self._ledger = None
+            if (
+                self._assigner is None
+                or len(centers) != self._groups
+                or planner.too_coarse(self._assigner, self.columns)
+            ):
+                self._assigner, self._groups = self._plan(centers), len(centers)
             self._assigner.assign(centers)
             self._centers = centers
             self._check()
@@ -111,9 +114,9 @@ class Block:
         self.team.run(call, parts_of(self.count, size), self.count * cost)
         return out
 
-    def distances(self, centers: Array) -> Array:
+    def distances(self, centers: Array, dtype: type = np.float64) -> Array:
         """The distance from every row to every centre."""
-        distances = self._direct().distances(centers)
+        distances = self._direct().distances(centers, dtype)
         self._measure_from(centers[:0])
         self._check()
         return distances
@@ -178,7 +181,7 @@ class Block:
         return direct.DirectAssigner(self.rows, self._labels, self.team)
 
     def _plan(self, centers: Array) -> planner.Assigner:
-        return planner.plan(self.rows, self._labels, centers, self.team, self._once, self._bits)
+        return planner.plan(self.rows, self._labels, centers, self.team, self._once, self._assigner)
 
     def _measure_from(self, centers: Array) -> None:
         """Says that kernels will measure from other centres than were last assigned to."""

@@ -38,7 +38,9 @@ class BoundAssigner:
         bits: int,
         most_leagues: int,
         keep: bool,
+        earlier: object = None,
     ) -> None:
+        """`earlier` is the assigner that this replaces, whose codes may still serve."""
         groups = len(centers)
         vectors = 1 if groups <= LANES else 2
         slots = rounded_up(groups, vectors * LANES)
@@ -49,7 +51,11 @@ class BoundAssigner:
         chunk = min(kernels.LARGEST_CHUNK, rounded_up(max(chunk, 64), LANES))
         self._chunks = parts_of(rows.count, chunk)
         places = chunk * (self._chunks if keep else min(team.threads, self._chunks))
-        codes = new_codes(frame_of(rows), places, bits, rows.gaps)
+        self._known = kernels.NOTHING
+        if isinstance(earlier, BoundAssigner) and earlier._known and earlier.bits == bits:
+            codes, self._known = earlier._bounds.codes, kernels.CODES
+        else:
+            codes = new_codes(frame_of(rows), places, bits, rows.gaps)
         order = _neighbors_together(centers, 1 << shift if keep else slots * 2, team)
         self._leagues = kernels.Leagues(
             panels=new_panels(codes, slots, vectors, team.threads),
@@ -61,7 +67,7 @@ class BoundAssigner:
             drifts=room(slots, np.float32),
             vector_drifts=room(slots // LANES, np.float32),
         )
-        self._bounds = kernels.Bounds(
+        self._bounds: kernels.Bounds = kernels.Bounds(
             codes=codes,
             kept=keep,
             chunk=chunk,
@@ -72,20 +78,19 @@ class BoundAssigner:
             effort=np.zeros((team.threads, kernels.EFFORT_WIDTH), np.int64),
         )
         self.name = f"{bits}-bit screen" + (f", bounds on {count} sets of centres" if keep else "")
-        self.bits = bits
-        self._rows, self._team = rows, team
-        self._before: Array | None = None
+        self.bits: int = bits
+        self._team, self._centers = team, rows_of(centers)
+        self._move = kernels.move_centers.bind(self._leagues, self._centers, centers, 0)
+        self._call = kernels.assign_by_bounds.bind(rows, self._bounds, self._leagues, centers, 0)
+        self._work = rows.count * (5 + slots * (4 + codes.width) / 100)
 
     def assign(self, centers: Array) -> None:
-        rows, bounds, leagues, team = self._rows, self._bounds, self._leagues, self._team
-        fresh = self._before is None
-        before = centers if self._before is None else self._before
-        call = kernels.move_centers.bind(leagues, rows_of(centers), before, fresh)
-        team.run(call, leagues.slots // LANES, centers.size)
-        call = kernels.assign_by_bounds.bind(rows, bounds, leagues, centers, fresh)
-        work = rows.count * (5 + leagues.slots * (4 + bounds.codes.width) / 100)
-        team.run(call, self._chunks, work)
-        self._before = centers if bounds.kept else None
+        self._move[2], self._move[3] = self._centers.values, self._known != kernels.BOUNDS
+        self._centers.exchange("values", centers)
+        self._team.run(self._move, self._leagues.slots // LANES, centers.size)
+        self._call[3], self._call[4] = centers, self._known
+        self._team.run(self._call, self._chunks, self._work)
+        self._known = kernels.BOUNDS if self._bounds.kept else kernels.NOTHING
 
     def effort(self) -> tuple[int, int]:
         """How many distances have been screened so far, and how many rechecked exactly."""

@@ -37,9 +37,9 @@ class DirectAssigner:
     def assign(self, centers: Array) -> None:
         self._run(assign_directly, centers, self.labels)
 
-    def distances(self, centers: Array) -> Array:
+    def distances(self, centers: Array, dtype: type) -> Array:
         """The distance from every row to every centre."""
-        out = np.empty((self.rows.count, len(centers)))
+        out: Array = np.empty((self.rows.count, len(centers)), dtype)
         self._run(all_distances, centers, out)
         return out
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from swiftcluster.kernels.frame import Frame, locate
 from swiftcluster.kernels.machine.language import Array, Constant
-from swiftcluster.kernels.rows import Rows
+from swiftcluster.kernels.rows import FEW_COLUMNS, Rows
 
-FEW_COLUMNS = 4  # Up to here, kernels are compiled for the exact number of columns.
 _ADJACENT = Constant(1)
-_GAPS = Constant(0), Constant(1)
+_FLAGS = Constant(0), Constant(1)
 _CACHE_LINE = 64
 _SMALL_BYTES = 1 << 14
 
@@ -27,9 +26,10 @@ def rows_of(values: Array, gaps: bool = False) -> Rows:
         values=values,
         count=count,
         columns=Constant(columns) if few else columns,
+        few=_FLAGS[few],
         row_step=Constant(columns) if few and row_step == columns * size else row_step // size,
         column_step=_ADJACENT if column_step == size or columns == 1 else column_step // size,
-        gaps=_GAPS[gaps],
+        gaps=_FLAGS[gaps],
         unusable=np.zeros(1, np.int32),
     )
 

@@ -43,11 +43,13 @@ def greedy_picks(
     seeds = kernels.Seeds(
         weights=np.ones(count) if weights is None else weights / weights.max(),
         trials=trials,
+        winners=int(__import__("os").environ.get("W", 1)),
         draws=np.sort(draws),
         picks=np.zeros(cells + LANES, np.int32),
         candidates=np.zeros(MOST_CANDIDATES, np.int32),
         winner=np.empty(rows.columns),
-        state=np.empty(3, np.int64),
+        state=np.zeros(kernels.STATE, np.int64),
+        owners=np.zeros(count, np.int32),
         nearest=np.empty(count),
         scores=np.empty(count, np.float32),
         bars=np.empty(count, np.float32),
@@ -55,7 +57,7 @@ def greedy_picks(
         lengths=np.empty(cells, np.int64),
         potentials=np.empty(cells),
         cell_bars=np.empty(cells, np.float32),
-        open_cells=np.empty(cells, np.int32),
+        losers=np.empty(cells, np.int32),
         arena=np.empty(3 * places, np.int32),
         listed=room(places, np.int32),
         hits=room(places, np.int32),
@@ -63,14 +65,8 @@ def greedy_picks(
     )
     call = kernels.encode_rows.bind(rows, screen, seeds, labels, centers)
     team.run(call, slices, 10 * count + block.cells / 2)
-    score, cost, cell = (
-        kernels.score_candidates.bind(screen, seeds),
-        2 + block.cells / count / 16,
-        0,
-    )
-    while not rows.unusable[0] and (listed := kernels.advance(rows, screen, seeds, cell, rounds)):
-        if clock.now() > deadline:
-            break
+    score, cost = kernels.score_candidates.bind(screen, seeds), 2 + block.cells / count / 16
+    advance = kernels.advance.bind(rows, screen, seeds, cells)
+    while not rows.unusable[0] and (listed := advance()) and clock.now() <= deadline:
         team.run(score, parts_of(listed, SLICE), listed * cost)
-        cell += 1
-    return seeds.picks[1 : cell + 1]
+    return seeds.picks[1 : max(1, seeds.state[kernels.CELLS])]

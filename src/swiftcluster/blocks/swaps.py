@@ -3,10 +3,11 @@
 import numpy as np
 
 from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import FEW_COLUMNS, frame_of, room, rounded_up, rows_of
+from swiftcluster.blocks.matrix import frame_of, room, rounded_up, rows_of
 from swiftcluster.kernels import hartigan, swaps
 from swiftcluster.kernels.machine.language import Array, Constant
 from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.rows import FEW_COLUMNS
 from swiftcluster.kernels.tiles import TAME
 
 

@@ -112,7 +112,11 @@ class Ledger:
             segment_rows=segment_rows,
         )
         self._rows, self._team, self._centers = rows, team, centers
-        self._cells = cells
+        self._draft = kernels.draft_moves.bind(rows, self._books, centers), rows.count + cells / 8
+        cost = 10 + segments * (2 + columns / 4)
+        size = part_size(cost, 8)
+        post = kernels.post_drafts.bind(self._books, columns, centers, centers, size)
+        self._posting = post, parts_of(groups, size), groups * cost
         self.forget()
 
     def forget(self) -> None:
@@ -136,13 +140,13 @@ class Ledger:
         return tally
 
     def _post(self, centers: Array) -> Tally:
-        rows, books, team = self._rows, self._books, self._team
-        groups, columns = centers.shape
-        work = rows.count + self._cells / 8
-        team.run(kernels.draft_moves.bind(rows, books, centers), books.segments, work)
-        cost = 10 + books.segments * (2 + columns / 4)
-        size = part_size(cost, 8)
-        call = kernels.post_drafts.bind(books, columns, self._centers, centers, size)
-        team.run(call, parts_of(groups, size), groups * cost)
+        books, (draft, draft_work), (post, post_parts, post_work) = (
+            self._books,
+            self._draft,
+            self._posting,
+        )
+        draft[2], post[2], post[3] = centers, self._centers, centers
+        self._team.run(draft, books.segments, draft_work)
+        self._team.run(post, post_parts, post_work)
         self._centers = centers
         return Tally(books.sums, books.totals, centers.shape[1])

@@ -61,6 +61,8 @@ _FARTHEST, _LONGEST_DRIFT = 1e18, 1e30
 
 # The columns of `Bounds.effort`.
 SCORED, RECHECKED, EFFORT_WIDTH = 0, 1, 16
+# What earlier passes left.
+NOTHING, CODES, BOUNDS = range(3)
 # Where the later rows of `Chunk.keys` start.
 _SECOND, _BEST, _BEST_SECOND, _BEST_SLOT, _KEYS = (LARGEST_CHUNK * row for row in range(1, 6))
 
@@ -135,10 +137,11 @@ def _lowers(bounds: Bounds, leagues: Leagues, chunk: Chunk, league: int) -> int:
 
 
 @inline
-def _start(rows: Rows, bounds: Bounds, leagues: Leagues, chunk: Chunk) -> None:
+def _start(rows: Rows, bounds: Bounds, leagues: Leagues, chunk: Chunk, known: int) -> None:
     for at in range(0, chunk.size, LANES):
-        offsets = minimum(lane_numbers(LANES) + at, chunk.size - 1)
-        encode(rows, bounds.codes, chunk.first, offsets, chunk.place + at, ROW_LIMIT)
+        if known == NOTHING:
+            offsets = minimum(lane_numbers(LANES) + at, chunk.size - 1)
+            encode(rows, bounds.codes, chunk.first, offsets, chunk.place + at, ROW_LIMIT)
         store(bounds.upper, chunk.place + at, floats(INFINITY, LANES))
         store(bounds.slots, chunk.place + at, ints(-1, LANES))
     for at in range(0, leagues.count * bounds.chunk, LANES):
@@ -348,7 +351,7 @@ def _recheck_listed(
 
 @Kernel
 def assign_by_bounds(
-    rows: Rows, bounds: Bounds, leagues: Leagues, centers: Array, fresh: int, part: int, worker: int
+    rows: Rows, bounds: Bounds, leagues: Leagues, centers: Array, known: int, part: int, worker: int
 ) -> None:
     first = part * bounds.chunk
     chunk = Chunk(
@@ -362,10 +365,10 @@ def assign_by_bounds(
         local_ints(_KEYS),
         local(0.0, LARGEST_CHUNK),
     )
-    if fresh:
-        _start(rows, bounds, leagues, chunk)
-    else:
+    if known == BOUNDS:
         _loosen(bounds, leagues, chunk)
+    else:
+        _start(rows, bounds, leagues, chunk, known)
     if rows.unusable[0] or not _find_open(bounds, leagues, chunk):
         return
     for at in range(0, chunk.size, LANES):

@@ -72,7 +72,7 @@ def _lane_maxima(tree: Array) -> Vector:
 
 
 @inline
-def _framed(rows: Rows, frame: Frame, row: int, column: int) -> Vector:
+def framed_row(rows: Rows, frame: Frame, row: int, column: int) -> Vector:
     origin = load_some(frame.origin, column, 1, rows.columns - column, LANES)
     return floats(known(rows, read(rows, row, column, LANES) - origin) * frame.unit, LANES)
 
@@ -84,7 +84,7 @@ def _magnitudes(rows: Rows, codes: Codes, first: int, picks: Array) -> Vector:
     for lane in range(LANES):
         peak, square = ints(0, LANES), floats(0, LANES)
         for column in range(0, rows.columns, LANES):
-            values = _framed(rows, codes.frame, first + picks[lane], column)
+            values = framed_row(rows, codes.frame, first + picks[lane], column)
             peak = maximum(peak, bits_of(abs(values)))  # As integers, so that NaN is kept.
             square = multiply_add(values, values, square)
         largest[lane], squares[lane] = peak, square
@@ -116,7 +116,7 @@ def encode(rows: Rows, codes: Codes, first: int, offsets: Vector, place: int, li
     for lane in range(LANES):
         length, residue = ints(0, LANES), floats(0, LANES)
         for column in range(0, rows.columns, LANES):
-            values = _framed(rows, codes.frame, first + picks[lane], column) * factors[lane]
+            values = framed_row(rows, codes.frame, first + picks[lane], column) * factors[lane]
             rounded = values + _ROUNDER
             code, rest = bits_of(rounded) - _ROUNDER_BITS, values - (rounded - _ROUNDER)
             length += code * code

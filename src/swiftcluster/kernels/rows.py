@@ -18,6 +18,8 @@ from swiftcluster.kernels.machine.target import DOUBLE_LANES
 
 # Beyond this, sums of squared differences could overflow float64.
 LARGEST_VALUE = 1e140
+FEW_COLUMNS = 4
+_WIDE = 4 * DOUBLE_LANES
 INFINITY = float("inf")
 
 
@@ -27,6 +29,7 @@ class Rows(Record):
     values: Array
     count: int
     columns: int
+    few: int  # Whether `columns` is at most `FEW_COLUMNS`, and so compiled in.
     row_step: int
     column_step: int
     gaps: int  # Whether NaN is a missing value, which adds nothing to a distance.
@@ -56,8 +59,9 @@ def known(rows: Rows, values: Vector) -> Vector:
 @singledispatch
 def fetch(rows: Rows, row: int) -> None:
     """Starts bringing a row that will soon be read into the cache."""
-    for column in range(0, min(rows.columns, 64), 8):
-        prefetch(rows.values, row * rows.row_step + column * rows.column_step)
+    last, step = min(rows.columns, 128) - 1, 8 if rows.column_step == 1 else 1
+    for column in range(0, last + step, step):
+        prefetch(rows.values, row * rows.row_step + min(column, last) * rows.column_step)
 
 
 @outline
@@ -87,17 +91,26 @@ def is_nearer(rows: Rows, row: int, centers: Array, center: int, other: int) -> 
 
 
 @inline
+def _squares(
+    rows: Rows, row: int, centers: Array, center: int, column: int, lanes: Literal
+) -> Vector:
+    point = load_some(centers, center * rows.columns + column, 1, rows.columns - column, lanes)
+    difference = known(rows, read(rows, row, column, lanes) - point)
+    return difference * difference
+
+
+@inline
 @singledispatch
 def distance(rows: Rows, row: int, centers: Array, center: int) -> Any:
     """The definition up to the order of the sum: within `columns` roundings of it."""
-    squares = doubles(0, DOUBLE_LANES)
-    for column in range(0, rows.columns, DOUBLE_LANES):
-        at, left = center * rows.columns + column, rows.columns - column
-        difference = read(rows, row, column, DOUBLE_LANES) - load_some(
-            centers, at, 1, left, DOUBLE_LANES
-        )
-        difference = known(rows, difference)
-        squares = multiply_add(difference, difference, squares)
+    squares, done = doubles(0, DOUBLE_LANES), rows.columns & -_WIDE
+    if done:  # Several running sums, so that the additions do not wait for each other.
+        wide = doubles(0, _WIDE)
+        for column in range(0, done, _WIDE):
+            wide += _squares(rows, row, centers, center, column, _WIDE)
+        squares += total(wide) * (1 / DOUBLE_LANES)
+    for column in range(done, rows.columns, DOUBLE_LANES):
+        squares += _squares(rows, row, centers, center, column, DOUBLE_LANES)
     return total(squares)
 
 

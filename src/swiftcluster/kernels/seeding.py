@@ -14,6 +14,7 @@ from swiftcluster.kernels.machine.simd import (
     lane_numbers,
     load,
     local,
+    lowest_bit,
     mask_bits,
     maximum,
     minimum,
@@ -31,9 +32,11 @@ MOST_CANDIDATES = 16
 VECTORS = MOST_CANDIDATES // LANES
 SLICE = 256
 _HUGE = 1e30
+# While cells are few, each seed changes what the next should be, so a round takes just one.
+_CELLS_FOR_A_WINNER = 24
 
 # The entries of `Seeds.state`.
-LISTED, OPEN_CELLS, ARENA_END = range(3)
+LISTED, CELLS, ARENA_END, STATE = range(4)
 
 
 class Screen(Record):
@@ -50,12 +53,14 @@ class Seeds(Record):
 
     weights: Array  # At most 1.
     trials: int
+    winners: int  # The most seeds that a round takes.
     draws: Array  # A uniform number for each candidate of each round.
     picks: Array
     candidates: Array
     winner: Array  # The values of the newest seed.
     state: Array
     # For each row:
+    owners: Array
     nearest: Array  # Its squared distance to its seed.
     scores: Array  # The same in the frame, as float32.
     bars: Array  # A candidate that scores above this cannot take the row.
@@ -64,7 +69,7 @@ class Seeds(Record):
     lengths: Array
     potentials: Array
     cell_bars: Array  # A candidate that scores above this against the seed takes no row.
-    open_cells: Array
+    losers: Array  # Those that the newest seed has taken rows from.
     arena: Array  # Three times the rows.
     # For each row that is scored this round:
     listed: Array
@@ -146,12 +151,16 @@ def score_candidates(screen: Screen, seeds: Seeds, part: int) -> None:
 
 @outline
 def _weigh_cell(screen: Screen, seeds: Seeds, cell: int) -> None:
-    potential, farthest = 0.0, 0.0
+    """Drops the rows that a cell has lost, and measures the rest."""
+    potential, farthest, end = 0.0, 0.0, seeds.starts[cell]
     for at in range(seeds.starts[cell], seeds.starts[cell] + seeds.lengths[cell]):
-        squared = seeds.nearest[seeds.arena[at]]
-        potential += squared * seeds.weights[seeds.arena[at]]
-        farthest = max(farthest, squared)
-    seeds.potentials[cell] = potential
+        row = seeds.arena[at]
+        stays = seeds.owners[row] == cell
+        potential += seeds.nearest[row] * seeds.weights[row] * stays
+        farthest = max(farthest, seeds.nearest[row] * stays)
+        seeds.arena[end] = row
+        end += stays
+    seeds.potentials[cell], seeds.lengths[cell] = potential, end - seeds.starts[cell]
     # A candidate more than twice as far from the seed as a row is cannot be nearer to that row.
     seeds.cell_bars[cell] = bar(screen, seeds.picks[cell], 4 * farthest) if cell else INFINITY
 
@@ -166,17 +175,17 @@ def _first_cell(rows: Rows, screen: Screen, seeds: Seeds) -> None:
         seeds.arena[end] = row
         end += seeds.weights[row] > 0
     seeds.starts[0], seeds.lengths[0], seeds.state[ARENA_END] = 0, end, end
+    _weigh_cell(screen, seeds, 0)
 
 
 @inline
 def _best_candidate(seeds: Seeds) -> int:
-    best, most = 0, -1.0
+    """The one that gains most, of those not yet taken."""
+    best = 0
     for trial in range(seeds.trials):
-        gain = 0.0
-        for part in range((seeds.state[LISTED] + SLICE - 1) // SLICE):
-            gain += seeds.gains[part * MOST_CANDIDATES + trial]
-        if gain > most:
-            best, most = trial, gain
+        if seeds.gains[trial] > seeds.gains[best]:
+            best = trial
+    seeds.gains[best] = -INFINITY
     return best
 
 
@@ -192,32 +201,49 @@ def _compact(seeds: Seeds, cells: int) -> int:
 
 
 @inline
-def _new_cell(rows: Rows, screen: Screen, seeds: Seeds, new: int) -> None:
-    """Makes the best candidate a seed, and moves the rows that it takes into its cell."""
-    best, arena, end = _best_candidate(seeds), seeds.arena, seeds.state[ARENA_END]
-    seeds.picks[new] = seeds.candidates[best]
+def _new_cell(rows: Rows, screen: Screen, seeds: Seeds, trial: int, new: int) -> None:
+    """Makes a candidate a seed, and moves the rows that it takes into its cell."""
+    end = (
+        seeds.state[ARENA_END] if seeds.state[ARENA_END] <= 2 * rows.count else _compact(seeds, new)
+    )
+    seeds.picks[new], seeds.starts[new], losers = seeds.candidates[trial], end, 0
     copy_row(rows, seeds.picks[new], seeds.winner, 0)
-    if end > 2 * rows.count:
-        end = _compact(seeds, new)
-    seeds.starts[new], entry = end, 0
-    for index in range(seeds.state[OPEN_CELLS]):
-        cell = seeds.open_cells[index]
-        start, length, kept = seeds.starts[cell], seeds.lengths[cell], 0
-        for member in range(length):
-            row = arena[start + member]
-            arena[start + kept] = row
-            kept += 1
-            if seeds.hits[entry + member] >> best & 1:
-                squared = distance(rows, row, seeds.winner, 0)
-                if squared < seeds.nearest[row]:
-                    _settle(screen, seeds, row, squared)
-                    arena[end] = row
-                    end, kept = end + 1, kept - 1
-        entry += length
-        if kept < length:
-            seeds.lengths[cell] = kept
-            _weigh_cell(screen, seeds, cell)
+    for entry in range(0, seeds.state[LISTED], LANES):
+        hit = load(seeds.hits, entry, LANES) & 1 << trial != 0
+        hits = mask_bits(hit & (lane_numbers(LANES) < seeds.state[LISTED] - entry))
+        while hits:
+            row = seeds.listed[entry + lowest_bit(hits)]
+            hits &= hits - 1
+            squared = distance(rows, row, seeds.winner, 0)
+            if squared < seeds.nearest[row]:
+                if seeds.potentials[seeds.owners[row]] >= 0:
+                    seeds.potentials[seeds.owners[row]], seeds.losers[losers] = (
+                        -1,
+                        seeds.owners[row],
+                    )
+                    losers += 1
+                _settle(screen, seeds, row, squared)
+                seeds.owners[row], seeds.arena[end] = new, row
+                end += 1
     seeds.lengths[new], seeds.state[ARENA_END] = end - seeds.starts[new], end
+    seeds.losers[losers] = new
+    for loser in range(losers + 1):
+        _weigh_cell(screen, seeds, seeds.losers[loser])
+
+
+@inline
+def _new_cells(rows: Rows, screen: Screen, seeds: Seeds, cells: int, most: int) -> int:
+    """Makes seeds of up to `most` of the best candidates, passing over any near an earlier one."""
+    for part in range(1, (seeds.state[LISTED] + SLICE - 1) // SLICE):
+        gains = load(seeds.gains, part * MOST_CANDIDATES, MOST_CANDIDATES)
+        store(seeds.gains, 0, load(seeds.gains, 0, MOST_CANDIDATES) + gains)
+    new = cells
+    for _ in range(most):
+        trial = _best_candidate(seeds)
+        if seeds.owners[seeds.candidates[trial]] < cells:
+            _new_cell(rows, screen, seeds, trial, new)
+            new += 1
+    return new
 
 
 @inline
@@ -247,7 +273,7 @@ def _draw(seeds: Seeds, cells: int) -> bool:
 
 @inline
 def _list_reachable(rows: Rows, screen: Screen, seeds: Seeds, cells: int) -> int:
-    listed, open_cells = 0, 0
+    listed = 0
     scores = local(floats(0, LANES), TILE)
     take_candidates(screen, rows, seeds.candidates, seeds.trials)
     for tile in range(0, cells, TILE_ROWS):
@@ -256,25 +282,26 @@ def _list_reachable(rows: Rows, screen: Screen, seeds: Seeds, cells: int) -> int
             lowest = scores[(cell - tile) * VECTORS]
             lowest = minimum(lowest, scores[(cell - tile + 1) * VECTORS - 1])
             if mask_bits(lowest <= seeds.cell_bars[cell]):
-                seeds.open_cells[open_cells] = cell
-                open_cells += 1
                 for member in range(0, seeds.lengths[cell], LANES):
                     members = load(seeds.arena, seeds.starts[cell] + member, LANES)
                     store(seeds.listed, listed + member, members)
                 listed += seeds.lengths[cell]
     store(seeds.listed, listed, lane_numbers(LANES) * 0)
-    seeds.state[LISTED], seeds.state[OPEN_CELLS] = listed, open_cells
+    seeds.state[LISTED] = listed
     return listed
 
 
 @Kernel
-def advance(rows: Rows, screen: Screen, seeds: Seeds, cell: int, last: int) -> int:
-    """Forms a cell and starts the next round. Gives the rows to score: 0 once none are left."""
-    if cell:
-        _new_cell(rows, screen, seeds, cell)
+def advance(rows: Rows, screen: Screen, seeds: Seeds, wanted: int) -> int:
+    """Forms cells and starts the next round. Gives the rows to score: 0 once none are left."""
+    cells = seeds.state[CELLS]
+    if cells:
+        most = min(min(seeds.winners, 1 + cells // _CELLS_FOR_A_WINNER), wanted - cells)
+        cells = _new_cells(rows, screen, seeds, cells, most)
     else:
         _first_cell(rows, screen, seeds)
-    _weigh_cell(screen, seeds, cell)
-    if cell == last or not _draw(seeds, cell + 1):
+        cells = 1
+    seeds.state[CELLS] = cells
+    if cells == wanted or not _draw(seeds, cells):
         return 0
-    return _list_reachable(rows, screen, seeds, cell + 1)
+    return _list_reachable(rows, screen, seeds, cells)

@@ -24,9 +24,9 @@ from swiftcluster.kernels.rows import Rows, fetch, known, read
 
 # A draft holds one segment's corrections to a group: four counts, four lanes of squares, sums.
 _WEIGHT, _SIZE, _MEMBERS, _MOVES, _SQUARES, DRAFT_HEAD = 0, 1, 2, 3, 4, 8
-_RUN = 1024
+_RUN = 8192
 _ROOM = _RUN + LANES
-_AHEAD = 12
+_AHEAD = 16
 # A sum that has shrunk this far below its peak has lost that many digits, and is counted afresh.
 _CANCELLED = 1e-4
 # A column with less than this share of a group's weight has no values, only rounding.
@@ -103,6 +103,8 @@ def draft_moves(rows: Rows, books: Books, centers: Array, segment: int) -> None:
         for at in range(first, min(first + _RUN, stop), LANES):
             differs = load(books.labels, at, LANES) != load(books.counted, at, LANES)
             count += store_chosen(moved, count, lane_numbers(LANES) + (at - first), differs)
+        for move in range(min(count, _AHEAD)):
+            fetch(rows, first + moved[move])
         for move in range(count):
             fetch(rows, first + moved[min(move + _AHEAD, count - 1)])
             row = first + moved[move]

@@ -1,179 +1,187 @@
-"""Rows of few columns as float32 tiles, a row to a lane, sorted so that a tile is a small box."""
+"""Rows as float32 tiles, a row to a lane, and finding their nearest among a list of centres."""
 
-from typing import NamedTuple
-
+from swiftcluster.kernels.codes import ROUNDOFF, framed_row
 from swiftcluster.kernels.frame import Frame
-from swiftcluster.kernels.machine.language import Array, Record, inline, outline
+from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
 from swiftcluster.kernels.machine.simd import (
     Vector,
+    bits_of,
+    evens,
     floats,
+    from_bits,
     ints,
     lane_numbers,
     load,
     load_some,
+    local,
+    local_floats,
     local_ints,
+    lowest_bit,
     mask_bits,
     maximum,
     minimum,
+    multiply_add,
+    odds,
+    root,
     select,
     smallest,
     store,
+    store_some,
 )
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.rows import INFINITY, Rows, inspect_row
+from swiftcluster.kernels.rows import INFINITY, Rows, exact_distance, inspect_row
 
 TILE = 64
-# Boxes nest: each covers 2**FAN_BITS of the level below, and the top one a trunk of rows.
-LEVELS, FAN_BITS = 3, 3
-TRUNK_TILES = 1 << FAN_BITS * (LEVELS - 1)
-TRUNK = TILE * TRUNK_TILES
-TRUNK_NODES = sum(1 << FAN_BITS * level for level in range(LEVELS))
-# Coordinates are clamped to this, so that squares stay finite. Beyond `TAME` they are not trusted.
-CLAMP, TAME = 1e16, 1e12
-DIGIT_BITS = 10
-_DIGITS = 1 << DIGIT_BITS
+MOST_COLUMNS = 32
+# Coordinates are clamped, so that squares stay finite. A row beyond `TAME` is not trusted, nor a
+# squared distance beyond `FAR`, which may be to a clamped centre.
+_CLAMP, TAME, FAR = 1e16, 1e12, 1e30
+SLACK = 2.0**-15
+_UNDERFLOW = 1e-28
+_VECTORS = 4 if LANES == 16 else 2
+_TILE_ROOM, _SQUARE_ROOM = TILE * MOST_COLUMNS, 2 * LANES
+_STAGES = LANES.bit_length() - 1
 
 
-class Tiles(Record):
-    """Sections of rows, each sorted on its own. Unless `kept`, there is room for one a worker."""
+class Candidates(Record):
+    """Lists of centres in the frame, in index order. List 0 has them all."""
 
     frame: Frame
     columns: int
-    kept: int
-    section: int  # Rows in a section: a whole number of trunks.
-    digits: int  # How finely to sort; 0 leaves the rows in their order.
-    values: Array  # Tile by tile, column by column.
-    order: Array  # The row at each place, counted from the start of its section.
-    boxes: Array  # For each node, its lowest corner and then its highest.
-    scratch: Array  # For each worker, a section's unsorted values and then two sets of sort keys.
-    keys: Array
-
-
-class Section(NamedTuple):
-    first: int
-    size: int
-    place: int
+    groups: int
+    room: int  # Entries in a list, with a vector to spare.
+    names: Array
+    values: Array  # List by list, column by column.
 
 
 @inline
-def node_at(place: int, level: int) -> int:
-    """The node of a level that covers a place. Level 0 is the tiles."""
-    tile, below = place // TILE % TRUNK_TILES, TRUNK_NODES - _nodes_from(level)
-    return place // TRUNK * TRUNK_NODES + below + (tile >> FAN_BITS * level)
-
-
-@inline
-def _nodes_from(level: int) -> int:
-    return ((1 << FAN_BITS * (LEVELS - level)) - 1) // ((1 << FAN_BITS) - 1)
-
-
-@inline
-def framed(rows: Rows, frame: Frame, first: int, count: int, column: int) -> Vector:
-    """One column of up to `LANES` rows; the lanes past `count` repeat the first."""
-    at = first * rows.row_step + column * rows.column_step
-    values = load_some(rows.values, at, rows.row_step, count, LANES)
-    values = select(lane_numbers(LANES) < count, values, values[0])
-    return floats((values - frame.origin[column]) * frame.unit, LANES)
-
-
-@inline
-def clamped(values: Vector) -> Vector:
-    return minimum(maximum(values, -CLAMP), CLAMP)
-
-
-@inline
-def _cell(tiles: Tiles, values: Array, tile: int, lane: int) -> Vector:
-    """The Z-order cell of a vector of rows, on a grid that widens outwards to hold any row."""
-    columns = tiles.columns
-    levels = (tiles.digits * DIGIT_BITS + columns - 1) // columns
-    key = ints(0, LANES)
-    for column in range(columns):
-        value = load(values, tile + column * TILE + lane, LANES)
-        position = (value / (abs(value) + 1.5) + 1) * (0.49999 * (1 << levels))
-        cell = ints(position, LANES)
-        for level in range(levels):
-            key |= (cell & 1 << level) << level * (columns - 1) + column
-    return key >> levels * columns - tiles.digits * DIGIT_BITS
-
-
-@inline
-def _sort(keys: Array, at: int, room: int, size: int, digits: int) -> int:
-    """Radix sort of numbers by their digits above bit 32. Gives where the result starts."""
-    starts, source, target = local_ints(_DIGITS), at, at + room
-    for digit in range(digits):
-        shift = 32 + digit * DIGIT_BITS
-        for value in range(_DIGITS):
-            starts[value] = 0
-        for item in range(source, source + size):
-            starts[keys[item] >> shift & _DIGITS - 1] += 1
-        before = 0
-        for value in range(_DIGITS):
-            starts[value], before = before, before + starts[value]
-        for item in range(source, source + size):
-            value = keys[item] >> shift & _DIGITS - 1
-            keys[target + starts[value]] = keys[item]
-            starts[value] += 1
-        source, target = target, source
-    return source
-
-
-@inline
-def _transpose(rows: Rows, tiles: Tiles, section: Section, out: Array, start: int) -> None:
-    """Lays rows out as tiles. The last tile is filled with copies of its own rows."""
-    for at in range(0, (section.size + TILE - 1) // TILE * TILE, LANES):
-        first = min(at, section.size - 1)
-        count, tame = min(LANES, section.size - first), lane_numbers(LANES) >= 0
-        for column in range(tiles.columns):
-            values = framed(rows, tiles.frame, section.first + first, count, column)
-            tame &= abs(values) < TAME
-            tile = start + at // TILE * TILE * tiles.columns
-            store(out, tile + column * TILE + at % TILE, clamped(values))
-        if mask_bits(~tame):
-            for row in range(section.first + first, section.first + first + count):
-                inspect_row(rows, row)
-
-
-@inline
-def _sort_into_tiles(tiles: Tiles, section: Section, worker: int) -> None:
-    columns, unsorted = tiles.columns, worker * tiles.section * tiles.columns
-    keys, cells = worker * 2 * tiles.section, local_ints(LANES)
-    for at in range(0, section.size, LANES):
-        tile = unsorted + at // TILE * TILE * columns
-        store(cells, 0, _cell(tiles, tiles.scratch, tile, at % TILE))
-        for lane in range(LANES):
-            tiles.keys[keys + at + lane] = cells[lane] << 32 | at + lane
-    keys = _sort(tiles.keys, keys, tiles.section, section.size, tiles.digits)
-    for at in range((section.size + TILE - 1) // TILE * TILE):
-        row = tiles.keys[keys + min(at, section.size - 1)] & 0x7FFFFFFF
-        tiles.order[section.place + at] = row
-        source = unsorted + (row & -TILE) * columns + (row & TILE - 1)
-        target = (section.place + (at & -TILE)) * columns + (at & TILE - 1)
-        for column in range(columns):
-            tiles.values[target + column * TILE] = tiles.scratch[source + column * TILE]
-
-
-@inline
-def _measure_boxes(tiles: Tiles, section: Section) -> None:
-    columns = tiles.columns
-    for place in range(section.place, section.place + section.size, TILE):
-        for column in range(columns):
-            low, high = floats(INFINITY, LANES), floats(-INFINITY, LANES)
-            for lane in range(0, TILE, LANES):
-                values = load(tiles.values, place * columns + column * TILE + lane, LANES)
-                low, high = minimum(low, values), maximum(high, values)
-            least, most = smallest(low), -smallest(0 - high)
-            for level in range(LEVELS):
-                at = node_at(place, level) * 2 * columns + column
-                if place % (TILE << FAN_BITS * level):
-                    least, most = min(least, tiles.boxes[at]), max(most, tiles.boxes[at + columns])
-                tiles.boxes[at], tiles.boxes[at + columns] = least, most
+def _clamped(values: Vector) -> Vector:
+    return minimum(maximum(values, -_CLAMP), _CLAMP)
 
 
 @outline
-def arrange(rows: Rows, tiles: Tiles, section: Section, worker: int) -> None:
-    out = tiles.scratch if tiles.digits else tiles.values
-    start = worker * tiles.section if tiles.digits else section.place
-    _transpose(rows, tiles, section, out, start * tiles.columns)
-    if tiles.digits:
-        _sort_into_tiles(tiles, section, worker)
-    _measure_boxes(tiles, section)
+def transpose(
+    rows: Rows, frame: Frame, first: int, count: int, out: Array, at: int, step: int
+) -> Vector:
+    """Writes the columns of a vector of rows, `step` apart, and gives the rows' squared lengths.
+
+    Lanes past `count` repeat a row.
+    """
+    norms, square = floats(0, LANES), local(floats(0, LANES), _SQUARE_ROOM)
+    for column in range(rows.columns if rows.few else 0):
+        start = first * rows.row_step + column * rows.column_step
+        values = load_some(rows.values, start, rows.row_step, count, LANES)
+        values = select(lane_numbers(LANES) < count, values, values[0])
+        values = floats((values - frame.origin[column]) * frame.unit, LANES)
+        norms = multiply_add(values, values, norms)
+        store(out, at + column * step, _clamped(values))
+    for column in range(0, 0 if rows.few else rows.columns, LANES):
+        for lane in range(LANES):
+            square[lane] = framed_row(rows, frame, first + min(lane, count - 1), column)
+        for _ in range(_STAGES):  # Unshuffling this often transposes the square.
+            for lane in range(LANES // 2):
+                square[LANES + lane] = evens(square[2 * lane], square[2 * lane + 1])
+                square[LANES + LANES // 2 + lane] = odds(square[2 * lane], square[2 * lane + 1])
+            for lane in range(LANES):
+                square[lane] = square[LANES + lane]
+        for lane in range(LANES):
+            if column + lane < rows.columns:
+                norms = multiply_add(square[lane], square[lane], norms)
+                store(out, at + (column + lane) * step, _clamped(square[lane]))
+    return select(norms < TAME * TAME, norms, INFINITY)
+
+
+@inline
+def fill_tile(rows: Rows, frame: Frame, first: int, count: int, out: Array, at: int) -> float:
+    """Lays out a tile of up to `count` rows. Gives the length of the longest."""
+    norms = floats(0, LANES)
+    for lane in range(0, TILE, LANES):
+        start = min(lane, count - 1)
+        lengths = transpose(rows, frame, first + start, count - start, out, at + lane, TILE)
+        norms = maximum(norms, lengths)
+    longest = root(-smallest(0 - norms))
+    for row in range(first, first + (0 if longest < TAME else min(count, TILE))):
+        inspect_row(rows, row)
+    return longest
+
+
+@Kernel
+def list_centers(centers: Rows, lists: Candidates) -> None:
+    for first in range(0, centers.count, LANES):
+        store(lists.names, first, lane_numbers(LANES) + first)
+        transpose(
+            centers, lists.frame, first, centers.count - first, lists.values, first, lists.room
+        )
+
+
+@inline
+def blur(longest: float) -> float:
+    """What rounding can add to the gap between two squared distances, beyond `SLACK` of each.
+
+    It moves a distance d from a row by e: 5 roundoffs of the row's length, and a few of d. So it
+    moves d^2 by 2de + e^2, which is at most t d^2 + (1 + 1/t) e^2 for any t, here `SLACK` / 2.5.
+    """
+    error = 12 * ROUNDOFF * longest
+    return error * error / SLACK + _UNDERFLOW if longest < TAME else INFINITY
+
+
+@inline
+def scan(
+    lists: Candidates, chosen: int, count: int, tile: Array, at: int, margin: float, out: Array
+) -> int:
+    """Writes each row's float32 winner from one list, and gives the close calls as bits."""
+    columns, room, close = lists.columns, lists.room, 0
+    bests, seconds = local(ints(0, LANES), _VECTORS), local(ints(0, LANES), _VECTORS)
+    winners, squares = local(ints(0, LANES), _VECTORS), local(floats(0, LANES), _VECTORS)
+    for lane in range(0, TILE, _VECTORS * LANES):
+        for vector in range(_VECTORS):
+            bests[vector] = seconds[vector] = bits_of(floats(INFINITY, LANES))
+            winners[vector] = ints(0, LANES)
+        for entry in range(count):
+            for vector in range(_VECTORS):
+                squares[vector] = floats(0, LANES)
+            for column in range(columns):
+                center = lists.values[(chosen * columns + column) * room + entry]
+                for vector in range(_VECTORS):
+                    offset = load(tile, at + column * TILE + lane + vector * LANES, LANES) - center
+                    squares[vector] = multiply_add(offset, offset, squares[vector])
+            for vector in range(_VECTORS):  # More of the CPU's units compare integers than floats.
+                key, name = bits_of(squares[vector]), lists.names[chosen * room + entry]
+                seconds[vector] = minimum(seconds[vector], maximum(bests[vector], key))
+                winners[vector] = select(key < bests[vector], name, winners[vector])
+                bests[vector] = minimum(key, bests[vector])
+        for vector in range(_VECTORS):
+            store(out, lane + vector * LANES, winners[vector])
+            best = from_bits(bests[vector])
+            clear = from_bits(seconds[vector]) > multiply_add(best, 1 + 2 * SLACK, margin)
+            close |= mask_bits(~(clear & (best < FAR))) << lane + vector * LANES
+    return close
+
+
+@outline
+def decide(rows: Rows, row: int, centers: Array, lists: Candidates, chosen: int, count: int) -> int:
+    """A close call, by the definition."""
+    best, label = INFINITY, lists.names[chosen * lists.room]
+    for entry in range(chosen * lists.room, chosen * lists.room + count):
+        squared = exact_distance(rows, row, centers, lists.names[entry])
+        if squared < best:
+            best, label = squared, lists.names[entry]
+    return label
+
+
+@Kernel
+def assign_by_scan(
+    rows: Rows, lists: Candidates, centers: Array, labels: Array, size: int, part: int
+) -> None:
+    """Every row against every centre, straight from the rows. It keeps nothing."""
+    tile, winners = local_floats(_TILE_ROOM), local_ints(TILE)
+    for first in range(part * size, min(rows.count, (part + 1) * size), TILE):
+        count = min(TILE, rows.count - first)
+        margin = blur(fill_tile(rows, lists.frame, first, count, tile, 0))
+        close = scan(lists, 0, lists.groups, tile, 0, margin, winners)
+        while close and lowest_bit(close) < count and not rows.unusable[0]:
+            row = first + lowest_bit(close)
+            winners[row - first] = decide(rows, row, centers, lists, 0, lists.groups)
+            close &= close - 1
+        for lane in range(0, count, LANES):
+            store_some(labels, first + lane, load(winners, lane, LANES), count - lane)

@@ -30,9 +30,9 @@ def breathe(source: Source, best: Descent, breaths: int, run: Run) -> Descent:
             deep = descend(source, more, run._replace(problem=problem._replace(groups=len(more))))
         except TooFewRowsError:
             break
-        fewer = _merge(deep, len(more) - problem.groups, problem.fixed, source.team)
-        if len(fewer) != problem.groups or run.is_late():
-            break
+        fewer, weights = deep.following, deep.tally.weights
+        while len(fewer) > problem.groups:
+            fewer, weights = _merge(fewer, weights, problem.groups, problem.fixed, source.team)
         found = descend(source, problem.admissible(fewer, deep.centers[: len(fewer)]), run)
         if found.inertia > best.inertia * (1 - _WORTHWHILE):
             depth //= 2
@@ -51,8 +51,11 @@ def _split(descent: Descent, count: int, run: Run) -> Array:
     return run.problem.admissible(more, more)
 
 
-def _merge(descent: Descent, count: int, fixed: int, team: Team) -> Array:
-    centers, weights = descent.following.copy(), descent.tally.weights
+def _merge(
+    centers: Array, weights: Array, wanted: int, fixed: int, team: Team
+) -> tuple[Array, Array]:
+    """Merges cheap pairs that do not overlap: at least one, and until `wanted` groups are left."""
+    centers, weights = centers.copy(), weights.copy()
     groups, columns = centers.shape
     inverses = 1 / np.maximum(weights, 1e-300)
     inverses[:fixed] = 0
@@ -62,13 +65,15 @@ def _merge(descent: Descent, count: int, fixed: int, team: Team) -> Array:
     team.run(call, parts_of(groups, size), groups * cost)
     dropped: list[int] = []
     taken: set[int] = set()
-    for group in (fixed + costs[fixed:].argsort(kind="stable")).tolist():
-        if len(dropped) == count:
+    # Past the cheapest few, it is better to look again once these have merged.
+    for group in (fixed + costs[fixed:].argsort(kind="stable")[: 4 * (groups - wanted)]).tolist():
+        if len(dropped) == groups - wanted:
             break
         partner = int(partners[group])
-        if partner != group and not taken & {group, partner}:
+        if not taken & {group, partner}:
             share = inverses[partner] / (inverses[partner] + inverses[group])
             centers[partner] += share * (centers[group] - centers[partner])
+            weights[partner] += weights[group]
             taken |= {group, partner}
             dropped.append(group)
-    return np.delete(centers, dropped, 0)
+    return np.delete(centers, dropped, 0), np.delete(weights, dropped)

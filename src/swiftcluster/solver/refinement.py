@@ -1,5 +1,6 @@
 """Searching for better centres than one descent finds. The last descent then starts from them."""
 
+import contextlib
 import os
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from swiftcluster.solver.line import optimal_centers
 from swiftcluster.solver.problem import SILENT, Run
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
 from swiftcluster.solver.sampling import importance_sample, summary
-from swiftcluster.solver.seeding import sample_size
+from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
 from swiftcluster.solver.stopping import Limits
 from swiftcluster.sources.source import Source
 
@@ -23,104 +24,125 @@ class Effort(NamedTuple):
     """How hard to search. Everything counts work, not seconds, so that a seed repeats."""
 
     breaths: int
-    summary_rows: int  # The least that a summary has.
+    summary_rows: int  # The fewest in a summary. Samples are sized from it too.
     chains: int
-    cycles: float  # For each chain.
+    cycles: float  # For each chain of swaps.
     patience: int  # Failed swaps in a row, for each group, that end a chain.
-    finalists: int  # Outcomes that get a descent on all rows.
+    finalists: int  # Outcomes that are compared by a descent on the rows.
 
 
 EFFORTS = {
     "standard": Effort(
-        breaths=8, summary_rows=1024, chains=2, cycles=3e7, patience=10, finalists=2
+        breaths=6, summary_rows=1024, chains=2, cycles=3e7, patience=10, finalists=2
     ),
     "thorough": Effort(
         breaths=40, summary_rows=3072, chains=6, cycles=1e8, patience=60, finalists=6
     ),
 }
-for _n in EFFORTS:
-    EFFORTS[_n] = EFFORTS[_n]._replace(**eval(os.environ.get("EF", "{}")))
 
 _STEP = 10_000_000  # Cycles between looks at the clock.
-_ROUGH = Limits(iterations=int(os.environ.get("RI", 8)), change=2e-3)
-_FINE = Limits(iterations=100, change=float(os.environ.get("FC", 2e-5)))
+_FEWEST_SWEEPS = 40  # Swaps are not worth starting unless the budget covers this many.
+_ROUGH = Limits(iterations=8, change=2e-3)
+_FINE = Limits(iterations=100, change=2e-5)
+_MOMENTUM = float(os.environ.get("MO", 0.8))
 
 
-def refined_centers(source: Source, centers: Array, run: Run) -> Array:
-    """Centres at least as good as `centers`."""
+def refined_start(source: Source, run: Run) -> Array:
+    """Starting centres, improved by the search. A large source is searched through a sample."""
     problem, effort = run.problem, EFFORTS[run.problem.refinement]
-    if problem.groups - problem.fixed < 1 or problem.groups == 1:
-        return centers
     run = run._replace(observer=SILENT)
-    block = source.whole
-    if source.columns == 1 and block and not (problem.fixed or problem.spherical):
-        ceiling = tally_all(source, centers).inertia
-        optimum = optimal_centers(block, ceiling, run) if ceiling > 0 else None
-        return centers if optimum is None else optimum
+    if problem.groups in (1, problem.fixed):
+        return starting_centers(source, run)
+    if has_exact_solution(source, run):
+        return exact_centers(source, starting_centers(source, run.within(0.3)), run)
+    size, given = 64 * (effort.summary_rows + problem.groups), isinstance(problem.start, np.ndarray)
+    searched = source
+    if not given and (source.whole is None or source.count > 4 * size):
+        searched = sketch(source, size, run.within(0.3))
+    centers = starting_centers(searched, run.within(0.4))
+    # A sample may have too few distinct rows. If all the rows have, the last descent says so.
+    with contextlib.suppress(TooFewRowsError):
+        plain = given or seeds_from_all_rows(source, problem.groups)
+        centers = _best_of_search(searched, centers, plain, effort, run)
+    return centers
+
+
+def has_exact_solution(source: Source, run: Run) -> bool:
+    free = not (run.problem.fixed or run.problem.spherical)
+    return source.columns == 1 and source.whole is not None and free
+
+
+def exact_centers(source: Source, centers: Array, run: Run) -> Array:
+    assert source.whole is not None
+    ceiling = tally_all(source, centers).inertia
+    optimum = optimal_centers(source.whole, ceiling, run) if ceiling > 0 else None
+    return centers if optimum is None else optimum
+
+
+def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort, run: Run) -> Array:
     best = None
-    if isinstance(problem.start, np.ndarray) or source.count <= 2 * sample_size(problem.groups):
-        best = descend(source, centers, run)  # What no refinement gives, so never do worse.
+    if plain and not _is_sparse(source):  # What no refinement gives, so as never to do worse.
+        best = descend(source, centers, run)
         centers = best.following
-        if not best.inertia or run.is_late():
+        if not best.inertia:
             return best.centers
-    candidates = _search(source, centers, effort, run)
-    if best is None and len(candidates) == 1:
+    if run.is_late():
+        return centers
+    small = stand_in(source, centers, effort, run)
+    candidates = improved(small, centers, effort, run.within(0.6))
+    if (
+        _is_sparse(source) and not run.problem.fixed
+    ):  # Each of Hartigan's moves gains, so there is nothing to compare.
         return candidates[0]
     for candidate in candidates:
-        found = descend(source, candidate, _limited(run, _FINE))
+        found = descend(source, candidate, _limited(run, _FINE), _MOMENTUM)
         best = found if best is None or found.inertia < best.inertia else best
         if run.is_late():
             break
     return centers if best is None else best.following
 
 
+def _is_sparse(source: Source) -> bool:
+    return source.whole is not None and not isinstance(source.whole.values, np.ndarray)
+
+
 def _limited(run: Run, limits: Limits) -> Run:
-    """The run with these limits on each descent, unless the caller has set their own."""
-    if run.problem.limits.spell_out_descent:
-        own = run.problem.limits
-        limits = own._replace(
-            iterations=min(own.iterations, limits.iterations),
-            change=max(own.change or 0, limits.change or 0),
-        )
+    """The run with these limits on each descent, as well as the caller's."""
+    own = run.problem.limits
+    change = max(own.change or 0, limits.change or 0)
+    limits = own._replace(iterations=min(own.iterations, limits.iterations), change=change)
     return run._replace(problem=run.problem._replace(limits=limits))
 
 
-def _search(source: Source, centers: Array, effort: Effort, run: Run) -> list[Array]:
-    problem = run.problem
-    if source.whole is not None and not isinstance(source.whole.values, np.ndarray):
-        from swiftcluster.blocks.sparse_moves import improved_means
-
-        means = improved_means(source.whole, centers, problem.spherical, run.random, run.deadline)
-        return [problem.admissible(means, centers)]
-    small = _stand_in(source, centers, effort, run)
-    rough = _limited(run, _ROUGH)
-    try:
-        best = descend(small, centers, rough)
-    except TooFewRowsError:  # The stand-in is too coarse; all rows may still be enough.
-        return [centers]
-    sweep = small.count * problem.groups * (small.columns + 5) / 16
-    swapping = effort.cycles > float(os.environ.get("SWP", 40)) * sweep
-    if not swapping or problem.groups >= 16:
-        best = breathe(small, best, effort.breaths, rough)
-    if not swapping or run.is_late():
-        return [best.following]
-    assert small.whole is not None
-    found = _swapped(small.whole, best.following, effort, run)
-    return [problem.admissible(means, best.following) for means in found] or [best.following]
-
-
-def _stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source:
+def stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source:
     """A source in memory that is small enough to search."""
-    groups = run.problem.groups
-    size = max(effort.summary_rows, int(os.environ.get("PK", 20)) * groups)
-    if source.whole is not None and source.count <= 2 * size:
+    size = max(effort.summary_rows, 20 * len(centers))
+    if _is_sparse(source) or (source.whole is not None and source.count <= 2 * size):
         return source
     if source.columns <= 4 or size * source.columns <= 32 * effort.summary_rows:
         return summary(source, centers, size, run)
-    size = 16 * effort.summary_rows + 64 * groups
+    size = 16 * effort.summary_rows + 64 * len(centers)
     if source.whole is not None and source.count <= 2 * size:
         return source
     return importance_sample(source, centers, size, run)
+
+
+def improved(small: Source, centers: Array, effort: Effort, run: Run) -> list[Array]:
+    """One or more sets of centres for a stand-in, best first."""
+    problem, block, rough = run.problem, small.whole, _limited(run, _ROUGH)
+    assert block is not None
+    if _is_sparse(small) and not problem.fixed:
+        from swiftcluster.blocks.sparse_moves import improved_means
+
+        means = improved_means(block, centers, problem.spherical, run.random, run.deadline)
+        return [problem.admissible(means, centers)]
+    best = descend(small, centers, rough)
+    sweep = small.count * problem.groups * (small.columns + 5) / 16
+    swapping = effort.cycles > _FEWEST_SWEEPS * sweep and not _is_sparse(small)
+    if not swapping or problem.groups >= 16:
+        best = breathe(small, best, effort.breaths, rough)
+    found = _swapped(block, best.following, effort, run) if swapping and not run.is_late() else []
+    return [problem.admissible(means, best.following) for means in found] or [best.following]
 
 
 def _swapped(block: Block, centers: Array, effort: Effort, run: Run) -> list[Array]:
@@ -128,7 +150,7 @@ def _swapped(block: Block, centers: Array, effort: Effort, run: Run) -> list[Arr
     search = SwapSearch(block, centers, run.problem.fixed, seeds)
     patience, work = effort.patience * (run.problem.groups + 2), 0
     while work < effort.cycles:
-        work += _STEP
+        work = min(work + _STEP, int(effort.cycles))
         if not search.extend(work, patience, _STEP) or run.is_late():
             break
     return search.results()[: effort.finalists]

@@ -20,27 +20,49 @@ def starting_centers(source: Source, run: Run) -> Array:
     problem = run.problem
     if isinstance(problem.start, np.ndarray):
         return problem.admissible(problem.start, problem.start)
-    centers = (
-        np.empty((0, source.columns)) if problem.fixed_centers is None else problem.fixed_centers
-    )
+    centers = _fixed(source, run)
     if problem.fixed < problem.groups:
         centers = _RULES[problem.start](source, centers, run)
-    if len(centers) < problem.groups:
-        centers = np.concatenate([centers, centers[[-1] * (problem.groups - len(centers))]])
-    return centers
+    return _filled(centers, run)
 
 
-def sample_size(groups: int) -> int:
+def extended(source: Source, centers: Array, run: Run) -> Array:
+    """`centers`, and as many more from k-means++ as make `groups`."""
+    return _filled(_plus_plus(source, centers, run), run)
+
+
+def _fixed(source: Source, run: Run) -> Array:
+    fixed = run.problem.fixed_centers
+    return np.empty((0, source.columns)) if fixed is None else fixed
+
+
+def _filled(centers: Array, run: Run) -> Array:
+    missing = run.problem.groups - len(centers)
+    centers = np.concatenate([centers, centers[[-1] * missing]]) if missing else centers
+    return run.problem.admissible(centers, centers)
+
+
+def _sample_size(groups: int) -> int:
     """Rows enough for k-means++ to do as well as it would on all."""
-    return 4096 + 16 * groups
+    return 4096 + int(__import__("os").environ.get("SS", 16)) * groups
 
 
-def _plus_plus(source: Source, fixed: Array, run: Run) -> Array:
-    size = sample_size(run.problem.groups)
-    if source.whole is None or source.count > 2 * size:
-        rough = _greedy(plain_sample(source, size // 4, run), fixed, run)
-        source = importance_sample(source, rough, size, run)
-    return _greedy(source, fixed, run)
+def seeds_from_all_rows(source: Source, groups: int) -> bool:
+    return source.whole is not None and source.count <= 1.5 * _sample_size(groups)
+
+
+def sketch(source: Source, size: int, run: Run) -> Source:
+    """A sample of about `size` rows that keeps rare far groups, in two passes."""
+    few = plain_sample(source, 1024 + 2 * run.problem.groups, run)
+    return importance_sample(
+        source, _filled(_greedy(few, _fixed(source, run), run), run), size, run
+    )
+
+
+def _plus_plus(source: Source, centers: Array, run: Run) -> Array:
+    if not seeds_from_all_rows(source, run.problem.groups):
+        source = sketch(source, _sample_size(run.problem.groups), run)
+    return _greedy(source, centers, run)
 
 
 def _greedy(source: Source, centers: Array, run: Run) -> Array:

@@ -51,11 +51,10 @@ def search(source: Source, run: Run) -> Descent:
     if problem.refinement == "off":
         centers = starting_centers(source, run)
     else:
-        from swiftcluster.solver.refinement import refined_centers
+        from swiftcluster.solver.refinement import refined_start
 
-        centers = starting_centers(source, run.within(0.3))
         run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
-        centers = refined_centers(source, centers, run.within(0.6))
+        centers = refined_start(source, run.within(0.7))
     if problem.group_size is not None:
         centers = _limit_sizes(source, centers, problem, *problem.group_size)
     return descend(source, centers, run)

@@ -82,6 +82,11 @@ class Record:
             kinds, Layout(type(self), kinds)
         )
 
+    def exchange(self, field: str, values: Array) -> None:
+        """Puts another array of the same type and layout in a field."""
+        self.__dict__[field] = values
+        self._slots[self.fields.index(field)] = id(values)
+
 
 class Call:
     """A kernel with its arguments, ready to run."""
@@ -89,12 +94,17 @@ class Call:
     __slots__ = ("_arguments", "_slots", "address", "entry")
 
     def __init__(self, kernel: "Kernel", arguments: tuple[Any, ...]) -> None:
-        self._arguments = arguments
+        self._arguments = list(arguments)
         self._slots, kinds = _pack(arguments)
         self.address = self._slots.buffer_info()[0]
         self.entry = kernel.entries.get(kinds) or kernel.entries.setdefault(
             kinds, cache.load(kernel.function, kinds)
         )
+
+    def __setitem__(self, index: int, value: "int | Array") -> None:
+        """Replaces an argument with another of its kind, which is cheaper than binding anew."""
+        self._arguments[index] = value
+        self._slots[index] = value if isinstance(value, int) else id(value)
 
     def __call__(self) -> int:
         return self.entry.run(self.address, 0, 0)

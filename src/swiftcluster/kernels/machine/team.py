@@ -101,6 +101,7 @@ class Team:
         self._board = np.zeros(_BOARD, np.int64)
         self._helpers: dict[int, Future[int]] = {}
         self._work_seen = 0.0
+        self._lead: Call | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -119,12 +120,14 @@ class Team:
             self._wake(min(parts, self.threads))
         # Ctrl-C is only noticed in Python, so come back to it often.
         quota = 1 + int(parts * _BETWEEN_SIGNAL_CHECKS / (work + _BETWEEN_SIGNAL_CHECKS / 2))
-        job = self._board, call.entry.address, call.address
+        lead = self._lead = self._lead or _lead.bind(self._board, 0, 0, 0, 0)
+        lead[1], lead[2], lead[3], lead[4] = call.entry.address, call.address, parts, quota
         try:
-            while _lead(*job, parts, quota):
-                parts = 0
+            while lead():
+                lead[3] = 0
         except BaseException:
-            _lead(*job, 0, -1)  # No helper may still be using the arrays when they are freed.
+            lead[3], lead[4] = 0, -1
+            lead()  # No helper may still be using the arrays when they are freed.
             raise
 
     def run_each(self, calls: list[Call], work: float) -> None:

@@ -1,0 +1,144 @@
+"""Sorting rows along a space-filling curve, so that each tile is a small box."""
+
+from typing import NamedTuple
+
+from swiftcluster.kernels.frame import Frame
+from swiftcluster.kernels.machine.language import Array, Record, inline, outline
+from swiftcluster.kernels.machine.simd import (
+    Vector,
+    floats,
+    ints,
+    load,
+    local_ints,
+    maximum,
+    minimum,
+    smallest,
+    store,
+)
+from swiftcluster.kernels.machine.target import LANES
+from swiftcluster.kernels.rows import INFINITY, Rows
+from swiftcluster.kernels.tiles import TILE, fill_tile
+
+# Boxes nest: each covers 2**FAN_BITS of the level below, and the top one a trunk of rows.
+LEVELS, FAN_BITS = 3, 3
+TRUNK_TILES = 1 << FAN_BITS * (LEVELS - 1)
+TRUNK = TILE * TRUNK_TILES
+TRUNK_NODES = sum(1 << FAN_BITS * level for level in range(LEVELS))
+DIGIT_BITS = 10
+_DIGITS = 1 << DIGIT_BITS
+
+
+class Tiles(Record):
+    """Sections of rows, each sorted on its own. Unless `kept`, there is room for one a worker."""
+
+    frame: Frame
+    columns: int
+    kept: int
+    section: int  # Rows in a section: a whole number of trunks.
+    digits: int  # How finely to sort.
+    values: Array  # Tile by tile, column by column.
+    order: Array  # The row at each place, counted from the start of its section.
+    boxes: Array  # For each node, its lowest corner and then its highest.
+    scratch: Array  # For each worker, a section's unsorted tiles.
+    keys: Array  # For each worker, two sets of sort keys.
+    owners: Array  # For each node, the centre that holds all its rows, or -1.
+    current: Array  # The label at each place.
+
+
+class Section(NamedTuple):
+    first: int
+    size: int
+    place: int
+
+
+@inline
+def node_at(place: int, level: int) -> int:
+    """The node of a level that covers a place. Level 0 is the tiles."""
+    tile, below = place // TILE % TRUNK_TILES, TRUNK_NODES - _nodes_from(level)
+    return place // TRUNK * TRUNK_NODES + below + (tile >> FAN_BITS * level)
+
+
+@inline
+def _nodes_from(level: int) -> int:
+    return ((1 << FAN_BITS * (LEVELS - level)) - 1) // ((1 << FAN_BITS) - 1)
+
+
+@inline
+def _cell(tiles: Tiles, values: Array, tile: int, lane: int) -> Vector:
+    """The Z-order cell of a vector of rows, on a grid that widens outwards to hold any row."""
+    columns = tiles.columns
+    levels = (tiles.digits * DIGIT_BITS + columns - 1) // columns
+    key = ints(0, LANES)
+    for column in range(columns):
+        value = load(values, tile + column * TILE + lane, LANES)
+        position = (value / (abs(value) + 1.5) + 1) * (0.49999 * (1 << levels))
+        cell = ints(position, LANES)
+        for level in range(levels):
+            key |= (cell & 1 << level) << level * (columns - 1) + column
+    return key >> levels * columns - tiles.digits * DIGIT_BITS
+
+
+@inline
+def _sort(keys: Array, at: int, room: int, size: int, digits: int) -> int:
+    """Radix sort of numbers by their digits above bit 32. Gives where the result starts."""
+    starts, source, target = local_ints(_DIGITS), at, at + room
+    for digit in range(digits):
+        shift = 32 + digit * DIGIT_BITS
+        for value in range(_DIGITS):
+            starts[value] = 0
+        for item in range(source, source + size):
+            starts[keys[item] >> shift & _DIGITS - 1] += 1
+        before = 0
+        for value in range(_DIGITS):
+            starts[value], before = before, before + starts[value]
+        for item in range(source, source + size):
+            value = keys[item] >> shift & _DIGITS - 1
+            keys[target + starts[value]] = keys[item]
+            starts[value] += 1
+        source, target = target, source
+    return source
+
+
+@inline
+def _sort_into_tiles(tiles: Tiles, section: Section, worker: int) -> None:
+    columns, unsorted = tiles.columns, worker * tiles.section * tiles.columns
+    keys, cells = worker * 2 * tiles.section, local_ints(LANES)
+    for at in range(0, section.size, LANES):
+        tile = unsorted + at // TILE * TILE * columns
+        store(cells, 0, _cell(tiles, tiles.scratch, tile, at % TILE))
+        for lane in range(LANES):
+            tiles.keys[keys + at + lane] = cells[lane] << 32 | at + lane
+    keys = _sort(tiles.keys, keys, tiles.section, section.size, tiles.digits)
+    for at in range((section.size + TILE - 1) // TILE * TILE):
+        row = tiles.keys[keys + min(at, section.size - 1)] & 0x7FFFFFFF
+        tiles.order[section.place + at] = row
+        source = unsorted + (row & -TILE) * columns + (row & TILE - 1)
+        target = (section.place + (at & -TILE)) * columns + (at & TILE - 1)
+        for column in range(columns):
+            tiles.values[target + column * TILE] = tiles.scratch[source + column * TILE]
+
+
+@inline
+def _measure_boxes(tiles: Tiles, section: Section) -> None:
+    columns = tiles.columns
+    for place in range(section.place, section.place + section.size, TILE):
+        for column in range(columns):
+            low, high = floats(INFINITY, LANES), floats(-INFINITY, LANES)
+            for lane in range(0, TILE, LANES):
+                values = load(tiles.values, place * columns + column * TILE + lane, LANES)
+                low, high = minimum(low, values), maximum(high, values)
+            least, most = smallest(low), -smallest(0 - high)
+            for level in range(LEVELS):
+                at = node_at(place, level) * 2 * columns + column
+                if place % (TILE << FAN_BITS * level):
+                    least, most = min(least, tiles.boxes[at]), max(most, tiles.boxes[at + columns])
+                tiles.boxes[at], tiles.boxes[at + columns] = least, most
+
+
+@outline
+def arrange(rows: Rows, tiles: Tiles, section: Section, worker: int) -> None:
+    for at in range(0, section.size, TILE):
+        unsorted = (worker * tiles.section + at) * tiles.columns
+        fill_tile(rows, tiles.frame, section.first + at, section.size - at, tiles.scratch, unsorted)
+    _sort_into_tiles(tiles, section, worker)
+    _measure_boxes(tiles, section)

@@ -1,0 +1,129 @@
+"""Measures of how well a clustering's groups stand apart. Each costs time linear in the rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import room, rounded_up
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.silhouette import STRIP, silhouettes
+from swiftcluster.solver.descent import Descent
+from swiftcluster.solver.problem import Problem, Run
+from swiftcluster.solver.repair import tally_all
+from swiftcluster.solver.sampling import importance_sample
+from swiftcluster.solver.solve import search
+from swiftcluster.sources.memory import MemorySource
+from swiftcluster.sources.source import Source
+
+SILHOUETTE_ROWS = 2000
+_SHAPE_ROWS = 200
+
+
+class Score(NamedTuple):
+    """One candidate's figures, in the space that was clustered. NaN where one is undefined."""
+
+    groups: int
+    inertia: float
+    variance_explained: float
+    calinski_harabasz: float
+    davies_bouldin: float
+    silhouette: float
+
+
+class Scorer:
+    def __init__(self, source: Source, finest: Descent, run: Run) -> None:
+        """A sample favours the small groups of the `finest` clustering, so that none is missed."""
+        self._source, tally = source, finest.tally
+        mean = tally.sums.sum(0) / np.maximum(tally.column_weights.sum(0), 1e-300)
+        self._total = tally_all(source, mean[None]).inertia
+        sampled = source.whole is None or source.count > SILHOUETTE_ROWS
+        if sampled:
+            size = max(SILHOUETTE_ROWS, 6 * len(finest.centers))
+            source = importance_sample(source, finest.centers, size, run)
+        assert source.whole is not None
+        self.silhouettes = Silhouettes(source.whole, sampled)
+        # Weights count rows, unless they are too small to be counts.
+        self.rows = max(tally.weight, tally.members.sum())
+
+    def score(self, descent: Descent) -> Score:
+        tally, groups = descent.tally, len(descent.centers)
+        shifts = np.square(descent.means - descent.centers) * tally.column_weights
+        within = max(tally.inertia - float(shifts.sum()), 0.0)
+        explained = 1 - within / self._total if self._total else math.nan
+        if groups == 1:
+            return Score(1, tally.inertia, 0.0, math.nan, math.nan, math.nan)
+        ratio = (self._total - within) / within * (self.rows - groups) if within else math.inf
+        silhouette = self.silhouettes.mean(descent.centers)
+        overlap = self._davies_bouldin(descent)
+        return Score(
+            groups, tally.inertia, explained, float(ratio) / (groups - 1), overlap, silhouette
+        )
+
+    def _davies_bouldin(self, descent: Descent) -> float:
+        used = descent.tally.members > 0
+        centers, lengths = descent.centers[used], sum(self._source.map(_lengths, descent.centers))
+        radii = np.asarray(lengths)[used] / descent.tally.weights[used]
+        apart = Block(centers, None, self._source.team, once=True).distances(centers)
+        apart[apart == 0] = np.inf
+        return float(((radii + radii[:, None]) / apart).max(1).mean())
+
+
+def _lengths(block: Block, centers: Array) -> Array:
+    lengths = np.sqrt(block.own_distances(centers))
+    if block.weights is not None:
+        lengths *= block.weights
+    return np.bincount(block.assign(centers), lengths, len(centers))
+
+
+class Silhouettes:
+    """The distances within a small block, measured once for every clustering of it."""
+
+    def __init__(self, block: Block, sampled: bool) -> None:
+        self._block, count = block, block.count
+        weights = np.ones(count) if block.weights is None else block.weights
+        self._weights, self._selves = np.zeros((2, rounded_up(count, STRIP)), np.float32)
+        self._weights[:count] = weights / weights.max()
+        # A sampled row's weight stands for other rows, of which it says nothing at distance 0.
+        self._selves[:count] = (weights if sampled else np.minimum(weights, 1)) / weights.max()
+        self._distances = room(len(self._weights) * count, np.float32).reshape(-1, count, STRIP)
+        self._distances[-1] = 0
+        unit = 1 / (block.distances(block.take(slice(1))).max() or 1)
+        for strip, first in zip(self._distances, range(0, count, STRIP), strict=True):
+            points = block.take(slice(first, first + STRIP))
+            np.multiply(
+                block.distances(points), unit, out=strip[:, : len(points)], casting="same_kind"
+            )
+
+    def of_rows(self, centers: Array) -> Array:
+        count, labels = self._block.count, np.full(len(self._weights), -1, np.int32)
+        labels[:count] = self._block.assign(centers)
+        order, out = labels[:count].argsort(), np.empty(len(labels), np.float32)
+        call = silhouettes.bind(
+            self._distances, count, labels, order, self._weights, self._selves, out
+        )
+        self._block.team.run(call, len(self._distances), count * count / 8)
+        return out[:count]
+
+    def mean(self, centers: Array) -> float:
+        weights = self._weights[: self._block.count].astype(np.float64)
+        return float(np.average(self.of_rows(centers), weights=weights))
+
+    def without_groups(self, groups: int, run: Run) -> float:
+        """The silhouette that k-means gives to rows spread evenly over a box of this shape."""
+        count, weights = self._block.count, self._weights.astype(np.float64)
+        chosen = run.random.choice(len(weights), _SHAPE_ROWS, p=weights / weights.sum())
+        squares = np.square(
+            self._distances[chosen // STRIP, chosen[:, None], chosen % STRIP], dtype=np.float64
+        )
+        # Classical scaling: the variances along the principal axes follow from the distances.
+        squares -= squares.mean(0)
+        variances = np.linalg.eigvalsh(squares.mean(1, keepdims=True) - squares)
+        sides = np.sqrt(variances[variances > 1e-4 * variances.max()])
+        if not len(sides):
+            return 0.0
+        rows = max(min(count, SILHOUETTE_ROWS // 2), groups + 1)
+        even = Block(run.random.random((rows, len(sides))) * sides, None, self._block.team)
+        plain = run._replace(problem=Problem(groups), deadline=math.inf)
+        return Silhouettes(even, False).mean(search(MemorySource(even), plain).centers)
