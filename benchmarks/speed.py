@@ -68,6 +68,7 @@ def embeddings(folder: Path | None, quick: bool) -> None:
 
 def seeding(folder: Path | None, quick: bool) -> None:
     from sklearn.cluster import kmeans_plusplus
+
     from swiftcluster.sklearn import kmeans_plusplus as ours
 
     def rows() -> Rows:

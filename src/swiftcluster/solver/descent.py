@@ -37,7 +37,7 @@ def descend(source: Source, centers: Array, run: Run, momentum: float = 0) -> De
     problem, limits = run.problem, run.problem.limits
     history: list[Iteration] = []
     while True:
-        proposed = centers
+        proposed, began = centers, clock.now()
         centers, tally = assign_to_all(source, proposed, problem)
         means = tally.means(centers, source.team)
         following = problem.admissible(means, centers)
@@ -54,7 +54,9 @@ def descend(source: Source, centers: Array, run: Run, momentum: float = 0) -> De
         stuck = problem.group_size is not None and change is not None and change <= 0
         if stuck or (change is not None and not tally.moves and centers is proposed):
             reason = StopReason.CONVERGED
-        if reason or now > run.deadline:
+        # With refinement, a budget is to cover the next iteration and the closing count too.
+        reserve = 0 if problem.refinement == "off" else 2 * (now - began)
+        if reason or now + reserve > run.deadline:
             reason = reason or StopReason.RUN_TIME
             return Descent(centers, means, following, tally.copy(), history, reason)
         if momentum and len(history) > 1:
