@@ -74,14 +74,19 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise ValueError(
                 f"{source} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
             )
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         grids = (
-            (name, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            (
+                name,
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                ),
+            )
             for name in (shown if options.sheet is None else [options.sheet])
         )
         name, grid = _first_table(grids)
