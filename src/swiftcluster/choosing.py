@@ -30,9 +30,7 @@ class Choice(NamedTuple):
     explanation: str
 
     def __str__(self) -> str:
-        lines = [
-            f"{'k':>5} {'inertia':>13} {'explained':>10} {'Cal.-Har.':>11} {'Dav.-Bould.':>12} silhouette"
-        ]
+        lines = ["    k       inertia  explained   Cal.-Har.  Dav.-Bould. silhouette"]
         for groups, inertia, explained, ratio, overlap, silhouette in self.scores:
             lines.append(
                 f"{groups:>5} {inertia:>13.6g} {explained:>10.1%} {ratio:>11.5g} {overlap:>12.3f} "

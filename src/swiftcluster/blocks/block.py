@@ -50,7 +50,8 @@ class Block:
 
     def like(self, pieces: list[Array], weights: Array | None) -> "Block":
         """A block of the same kind, for pieces of `values` laid end to end."""
-        return Block(np.concatenate(pieces), weights, self.team, gaps=self.gaps)
+        values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return Block(values, weights, self.team, gaps=self.gaps)
 
     def take(self, rows: Array | slice) -> Array:
         """Some rows as centres."""
