@@ -43,7 +43,6 @@ def greedy_picks(
     seeds = kernels.Seeds(
         weights=np.ones(count) if weights is None else weights / weights.max(),
         trials=trials,
-        winners=int(__import__("os").environ.get("W", 1)),
         draws=np.sort(draws),
         picks=np.zeros(cells + LANES, np.int32),
         candidates=np.zeros(MOST_CANDIDATES, np.int32),

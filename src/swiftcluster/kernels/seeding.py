@@ -32,8 +32,8 @@ MOST_CANDIDATES = 16
 VECTORS = MOST_CANDIDATES // LANES
 SLICE = 256
 _HUGE = 1e30
-# While cells are few, each seed changes what the next should be, so a round takes just one.
-_CELLS_FOR_A_WINNER = 24
+# A full round takes its two best candidates, once cells are so many that seeds rarely interact.
+_FEW_CELLS = 24
 
 # The entries of `Seeds.state`.
 LISTED, CELLS, ARENA_END, STATE = range(4)
@@ -53,7 +53,6 @@ class Seeds(Record):
 
     weights: Array  # At most 1.
     trials: int
-    winners: int  # The most seeds that a round takes.
     draws: Array  # A uniform number for each candidate of each round.
     picks: Array
     candidates: Array
@@ -296,7 +295,7 @@ def advance(rows: Rows, screen: Screen, seeds: Seeds, wanted: int) -> int:
     """Forms cells and starts the next round. Gives the rows to score: 0 once none are left."""
     cells = seeds.state[CELLS]
     if cells:
-        most = min(min(seeds.winners, 1 + cells // _CELLS_FOR_A_WINNER), wanted - cells)
+        most = min(2 if cells >= _FEW_CELLS and seeds.trials == MOST_CANDIDATES else 1, wanted - cells)
         cells = _new_cells(rows, screen, seeds, cells, most)
     else:
         _first_cell(rows, screen, seeds)

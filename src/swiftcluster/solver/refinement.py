@@ -1,7 +1,6 @@
 """Searching for better centres than one descent finds. The last descent then starts from them."""
 
 import contextlib
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +43,7 @@ _STEP = 10_000_000  # Cycles between looks at the clock.
 _FEWEST_SWEEPS = 40  # Swaps are not worth starting unless the budget covers this many.
 _ROUGH = Limits(iterations=8, change=2e-3)
 _FINE = Limits(iterations=100, change=2e-5)
-_MOMENTUM = float(os.environ.get("MO", 0.8))
+_MOMENTUM = 0.8
 
 
 def refined_start(source: Source, run: Run) -> Array:

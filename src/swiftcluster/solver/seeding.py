@@ -44,7 +44,7 @@ def _filled(centers: Array, run: Run) -> Array:
 
 def _sample_size(groups: int) -> int:
     """Rows enough for k-means++ to do as well as it would on all."""
-    return 4096 + int(__import__("os").environ.get("SS", 16)) * groups
+    return 4096 + 14 * groups
 
 
 def seeds_from_all_rows(source: Source, groups: int) -> bool:
@@ -60,15 +60,31 @@ def sketch(source: Source, size: int, run: Run) -> Source:
 
 
 def _plus_plus(source: Source, centers: Array, run: Run) -> Array:
-    if not seeds_from_all_rows(source, run.problem.groups):
-        source = sketch(source, _sample_size(run.problem.groups), run)
-    return _greedy(source, centers, run)
+    if seeds_from_all_rows(source, run.problem.groups):
+        return _greedy(source, centers, run)
+    sample = sketch(source, _sample_size(run.problem.groups), run)
+    seeds = _greedy(sample, centers, run, MOST_CANDIDATES)
+    if not run.is_late():
+        seeds = np.concatenate([centers, _central_rows(sample, seeds)[len(centers) :]])
+    return seeds
 
 
-def _greedy(source: Source, centers: Array, run: Run) -> Array:
+def _central_rows(sample: Source, seeds: Array) -> Array:
+    """For each seed, the row nearest to its group's mean. This wins back what sampling lost."""
+    block = sample.whole
+    assert block is not None
+    means = block.tally(seeds).means(seeds, sample.team)
+    order = block.own_distances(means).argsort()
+    groups, first = np.unique(block.assign(means)[order], return_index=True)
+    central = seeds.copy()
+    central[groups] = block.take(order[first])
+    return central
+
+
+def _greedy(source: Source, centers: Array, run: Run, trials: int = 0) -> Array:
     block, groups = source.whole, run.problem.groups
     assert block is not None
-    trials = min(run.problem.trials or 2 + int(2 * math.log(groups)), MOST_CANDIDATES)
+    trials = min(run.problem.trials or trials or 2 + int(2 * math.log(groups)), MOST_CANDIDATES)
     draws = run.random.random((groups - len(centers), trials))
     if not len(centers):
         lot, draws = draws[0, 0], draws[1:]
