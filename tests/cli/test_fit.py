@@ -79,7 +79,7 @@ def test_rows_with_gaps_are_measured_and_empty_ones_keep_their_place(shell):
     found = shell.fit(*CUSTOMERS, "-o", "out.csv")
     assert (found["rows"], found["ungrouped_rows"], found["sizes"]) == (62, 1, [30, 21, 10])
     assert [row["group"] for row in written()[-2:]] == ["", "1"]
-    assert "'age' has no value in row 61" in shell.error("fit", *CUSTOMERS, "--missing", "error")
+    assert "'age' in row 61 has no value" in shell.error("fit", *CUSTOMERS, "--missing", "error")
 
 
 def test_a_named_text_column_is_one_hot(shell):
@@ -121,6 +121,12 @@ def test_auto_finds_the_number_of_groups(shell):
     assert 'id="choice"' in Path("r.html").read_text("utf-8")
 
 
+def test_auto_keeps_fixed_centres(shell):
+    Path("centres.csv").write_text("income,age\n40000,70\n20000,25\n90000,45\n")
+    found = shell.fit("customers.csv", "-k", "auto", "--fixed-centers", "centres.csv")
+    assert found["sizes"] == [10, 30, 20]
+
+
 def test_names_cannot_drive_the_terminal(shell):
     Path("odd.csv").write_text("a\x1b[2Jb,c\x9b1m,t\x07\n1,5,x\n9,2,y\n4,4,z\n", "utf-8")
     shown = shell.ok("fit", "odd.csv", "-k", 2).stdout
@@ -139,6 +145,7 @@ def test_names_cannot_drive_the_terminal(shell):
         ("a,b\n" + "1,2\n" * 100 + "1,2,3\n", [], "line 102 has 3 fields"),
         ("age,b\n1,2\n5,3\n", ["--columns", "agee"], "no column 'agee' (did you mean 'age'?)"),
         ("a,b\n1,2\n5,3\n", ["-k", 3], "2 rows, too few for 3 groups"),
+        ("a,b\n1,2\n5,3\n", ["--min-size", 1, "--weights", "b"], "--min-size or --max-size cannot"),
         ("a,b\n1,2\n5,inf\n", [], "'b' has 'inf' in row 2"),
         ("a,b\n1,2\n5,3\n", ["--report", "absent/r.html"], "cannot write absent/r.html"),
         ("a,b\n1,2\n5,3\n", ["--model", "./in.csv"], "is an input"),
@@ -157,6 +164,11 @@ def test_a_failure_names_its_cause_and_loses_nothing(shell, content, options, ca
     assert cause in message
     assert len(message.splitlines()) == 1
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_infinity_in_an_array_is_placed_like_any_cell(shell):
+    np.save("in.npy", [[1, 2], [3, 4], [5, np.inf]])
+    assert "'column2' in row 3 is infinite" in shell.error("fit", "in.npy", "-k", 2)
 
 
 def test_an_input_is_not_overwritten_through_a_link(shell):

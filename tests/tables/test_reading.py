@@ -74,6 +74,7 @@ def test_a_workbook_says_which_sheet_was_read(read, tmp_path):
 
 def test_what_is_skipped_is_reported(read):
     assert "Skipped 2 lines above the table, from 'Exported 2024" in read(SAVED["details"]).notes
+    assert "--no-header" in read("2019,2020\n5,6\n9,1\n").notes
     assert "Skipped 1 repeat of the header" in read(SAVED["header again"]).notes
 
 
@@ -97,6 +98,7 @@ def test_rows_that_only_annotate_keep_their_place_but_have_no_values(read):
         ("0,1,2\n0.5,0.1,7.2\n2.5,2.1,1.9\n", True, 2),
         ("country,2019,2020\nA,5,6\nB,9,1\n", True, 2),
         ("x\n1\n\n7\n", True, 3),
+        ("1990,1995\n2001,1970\n1985,2020\n", False, 3),
         ("NA,NA\n1,2\n5,3\n", False, 3),
         (",a,b\nAl,NA,n/a\nBo,1,2\nCy,5,3\n", True, 3),
     ],

@@ -1,6 +1,5 @@
 """The `fit` command."""
 
-import contextlib
 import json
 import shutil
 import sys
@@ -12,8 +11,6 @@ from swiftcluster.cli.options import reading_options
 from swiftcluster.tables.formats import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from swiftcluster.cli.progress import Progress
-    from swiftcluster.tables.features import Features
     from swiftcluster.tables.findings import Findings
     from swiftcluster.tables.sheet import ReadOptions
 
@@ -122,6 +119,7 @@ def fit(
     """
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
+    from swiftcluster.cli.running import cluster
     from swiftcluster.tables import writing
     from swiftcluster.tables.columns import Wishes, choose_columns
     from swiftcluster.tables.features import features_of
@@ -145,7 +143,7 @@ def fit(
             writing.check_writable(table, form)
         options["scale"] = options["scale"] or choice.default_scale(table)
         progress.show("Clustering")
-        clustering, selection = _cluster(features, choice.categorical, options, progress)
+        clustering, selection = cluster(features, choice.categorical, options, progress)
         progress.show("Describing the groups")
         findings = Findings(table, choice, features, clustering, selection)
         if output and form:
@@ -166,59 +164,12 @@ def fit(
 def _check_together(
     options: dict[str, Any], output: str | None, others: list[str | None], as_json: bool
 ) -> None:
-    if STANDARD_STREAM in others or "" in others or (as_json and output == STANDARD_STREAM):
+    if {STANDARD_STREAM, ""} & set(others):
+        raise click.UsageError("--report and --model each need the name of a file")
+    if as_json and output == STANDARD_STREAM:
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
     if options["groups"] and options["max_groups"]:
         raise click.UsageError("--max-groups goes with -k auto")
-    if not options["groups"] and options["init"] not in _RULES:
-        raise click.UsageError("starting centres settle the number of groups; give it with -k")
-
-
-def _cluster(
-    features: "Features", categorical: list[str], options: dict[str, Any], progress: "Progress"
-) -> tuple[Any, Any]:
-    """The clustering, and how its number of groups was chosen if that was automatic."""
-    import swiftcluster
-    from swiftcluster import StopRule
-    from swiftcluster.tables.features import centers_from
-
-    limits = {
-        StopRule.iterations: options["max_iterations"],
-        StopRule.distance_change: options["min_change"],
-        StopRule.run_time: options["max_seconds"],
-    }
-    sizes, start, fixed = (
-        (options["min_size"], options["max_size"]),
-        options["init"],
-        options["fixed_centers"],
-    )
-    settings = {
-        name: options[name] for name in ("scale", "metric", "missing", "refinement", "threads")
-    }
-    settings |= {
-        "initialization_rule": start
-        if start in _RULES
-        else centers_from(start, features.names, categorical),
-        "fixed_centers": None
-        if fixed is None
-        else centers_from(fixed, features.names, categorical),
-        "stopping_rules": [rule(limit) for rule, limit in limits.items() if limit is not None],
-        "group_size": None if sizes == (None, None) else sizes,
-        "weights": features.weights,
-        "show_diagnostics": options["diagnostics"],
-    }
-    settings |= {"categorical": categorical} if categorical else {"column_names": features.names}
-    diagnostics = options["diagnostics"]
-    with contextlib.redirect_stdout(sys.stderr) if diagnostics else contextlib.nullcontext():
-        if options["groups"]:
-            model = swiftcluster.ClusterModel(features.data, options["groups"], **settings)
-            return model.run(options["seed"], observer=None if diagnostics else progress), None
-        progress.show("Choosing the number of groups")
-        candidates = range(2, (options["max_groups"] or 20) + 1)
-        selection = swiftcluster.choose_number_of_groups(
-            features.data, candidates, generator=options["seed"], **settings
-        )
-        return selection.clustering, selection
 
 
 def _tell(findings: "Findings", as_json: bool, piped: bool, written: list[str]) -> None:

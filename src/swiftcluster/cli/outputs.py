@@ -18,6 +18,8 @@ def drafts(outputs: Sequence[str | None], inputs: Sequence[str]) -> Iterator[dic
     for place, name in enumerate(names):
         if any(_same_file(name, source) for source in inputs):
             raise ValueError(f"{name} is an input, and is never overwritten; choose another name")
+        if Path(name).exists() and not os.access(name, os.W_OK):
+            raise PermissionError(f"cannot write {name}: it is read-only")
         if any(Path(name).resolve() == Path(other).resolve() for other in names[:place]):
             raise ValueError(f"{name} is named for two outputs; give each its own file")
     with contextlib.ExitStack() as stack:

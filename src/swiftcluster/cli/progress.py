@@ -31,6 +31,9 @@ class Progress(Observer):
         """Without a fraction, the bar only shows that work goes on."""
         self._state = step, fraction
 
+    def noted(self, note: str) -> None:
+        self.show(note)
+
     def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
         self._passes += 1
         self.show(f"Clustering: iteration {self._passes}, distance {iteration.distance:.6g}")

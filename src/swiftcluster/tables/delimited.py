@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from swiftcluster.tables.layout import HEAD_ROWS, Layout, filled, find_layout, usual_width
+from swiftcluster.tables.layout import HEAD_ROWS, Layout, find_layout, is_blank, usual_width
 from swiftcluster.tables.sheet import ReadOptions, Sheet, unnamed
 from swiftcluster.tables.spelling import spelling
 from swiftcluster.tables.wording import counted
@@ -170,7 +170,7 @@ class _Body:
                     pass
                 elif len(row) == width:
                     yield row
-                elif filled(row):
+                elif not is_blank(row):
                     raise ValueError(
                         f"{self._source}: line {line} has {counted(len(row), 'field')}, but the "
                         f"table has {counted(width, 'column')}; mend or remove that line"

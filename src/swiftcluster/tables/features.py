@@ -37,15 +37,24 @@ def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:
     data, names = _gather(table, choice, notes)
     partial = 0
     for start, missing in _missing(data):
+        if (
+            not isinstance(data, dict)
+            and (infinite := np.isinf(data[start:][: len(missing)])).any()
+        ):
+            raise ValueError(f"{_where(table, names, start, infinite)} is infinite; replace it")
         if not gaps:
-            row, place = divmod(int(missing.argmax()), missing.shape[1])
             raise ValueError(
-                f"column {quoted(names[place])} has no value in {table.place(start + row)}; "
+                f"{_where(table, names, start, missing)} has no value; "
                 "fill it in, or leave out --missing error"
             )
         partial += int(np.count_nonzero(missing.any(1) & ~missing.all(1)))
     weights = None if choice.weights is None else _weights(table, choice.weights)
     return Features(data, names, weights, notes, partial)
+
+
+def _where(table: Table, names: list[str], start: int, marked: Array) -> str:
+    row, place = divmod(int(marked.argmax()), marked.shape[1])
+    return f"column {quoted(names[place])} in {table.place(start + row)}"
 
 
 def _gather(table: Table, choice: Choice, notes: list[str]) -> tuple[Any, list[str]]:
@@ -67,12 +76,12 @@ def _gather(table: Table, choice: Choice, notes: list[str]) -> tuple[Any, list[s
 
 
 def _missing(data: Any) -> Iterator[tuple[int, Array]]:
-    """For each run of rows that has gaps, its first row and where they are."""
+    """For each run of rows that has gaps or infinities, its first row and where they are."""
     if isinstance(data, dict):
         masks = [c == None if c.dtype == object else np.isnan(c) for c in data.values()]  # noqa: E711
         pieces: Iterable[tuple[int, Array]] = [(0, np.stack(masks).T)]
     else:
-        pieces = ((slab.start, np.isnan(data[slab])) for slab in arrays.slabs(data))
+        pieces = ((slab.start, ~np.isfinite(data[slab])) for slab in arrays.slabs(data))
     return ((start, missing) for start, missing in pieces if missing.any())
 
 

@@ -10,7 +10,8 @@ from swiftcluster.tables.spelling import is_infinity, is_missing, spelling
 from swiftcluster.tables.wording import counted, quoted
 
 HEAD_ROWS = 200  # How many rows the layout is judged on.
-_MOST_TITLE_ROWS = 30
+_MOST_TITLE_ROWS, _MOST_COLUMNS_JUDGED = 30, 300
+_NINES = str.maketrans("012345678", "9" * 9)  # Cells of one shape share a cached verdict.
 
 Row = Sequence[str]
 
@@ -30,9 +31,13 @@ def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
+def is_blank(row: Row) -> bool:
+    return not any(map(str.strip, row))
+
+
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     """The number of fields in the table's rows, and how many rows have it."""
-    widths = [len(row) for row in rows if filled(row)]
+    widths = [len(row) for row in rows if not is_blank(row)]
     if not widths:
         return 0, 0
     # Titles may outnumber the rows of a short table, but they come first.
@@ -44,7 +49,7 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layout:
     skipped = options.skip_rows or 0
     width = usual_width(rows[skipped:])[0]
-    body = [at for at in range(skipped, len(rows)) if filled(rows[at])]
+    body = [at for at in range(skipped, len(rows)) if not is_blank(rows[at])]
     if not body:
         raise ValueError(f"{source} is empty" + " below the skipped rows" * bool(skipped))
     start = body[0]
@@ -69,6 +74,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layou
     if not named:
         return Layout(len(rows[start]), start, None, notes)
     headers = list(rows[start])
+    if options.header is None and all(map(_is_number, filled(headers))):
+        notes.append("The numbers in the first row were taken for names (see --no-header).")
     below = [rows[at] for at in body if at > start]
     if len(headers) == width - 1 and not any(row[-1].strip() for row in below if len(row) == width):
         headers.append("")  # Each row ends in a separator, but the header does not.
@@ -76,16 +83,17 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layou
 
 
 def _is_number(cell: str) -> bool:
-    return spelling(cell) is not None or is_infinity(cell)
+    return spelling(cell.translate(_NINES)) is not None or is_infinity(cell)
 
 
 def _numeric_columns(rows: Sequence[Row]) -> list[int]:
-    later = rows[len(rows) // 2 :][:20]
-    return [
+    later = rows[len(rows) // 2 :][:12]
+    numeric = (
         place
         for place, cells in enumerate(zip(*later, strict=True))
         if 2 * sum(map(_is_number, cells)) > sum(not is_missing(cell) for cell in cells)
-    ]
+    )
+    return list(itertools.islice(numeric, _MOST_COLUMNS_JUDGED))
 
 
 def _has_words(row: Row, numeric: list[int]) -> bool:
@@ -154,8 +162,14 @@ def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
     if len(labels) < 2 or not all(label.isdecimal() and len(label) < 5 for label in labels):
         return False
     numbers = [int(label) for label in labels]
+    later = [other[at].strip() for other in below for at in numeric if at < len(other)]
     if numbers == list(range(len(numbers))):
-        later = [other[at].strip() for other in below for at in numeric if at < len(other)]
         return not cells[0] or 10 * sum(cell.isdecimal() for cell in later) < len(later)
-    years = all(1800 <= number <= 2200 for number in numbers)
-    return years and numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
+    steps = [second - first for first, second in itertools.pairwise(numbers)]
+    in_order = all(0 < step <= 10 for step in steps) or all(-10 <= step < 0 for step in steps)
+    alike = sum(map(_is_year, later)) * 2 > len(later)
+    return all(map(_is_year, labels)) and in_order and not alike
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isdecimal() and 1800 <= int(cell) <= 2200

@@ -117,7 +117,9 @@ def _lines(columns: list[Any], delimiter: str) -> Any:
     """Quotes only the cells that need it, whereas Arrow's writer quotes all text or none."""
     special, fields = f'{delimiter}"\r\n', []
     for column in columns:
-        cells = text_of(column).cast(pa.string()).fill_null("")
+        cells = text_of(column)
+        cells = cells if cells.type == pa.string() else cells.cast(pa.string())
+        cells = cells.fill_null("") if cells.null_count else cells
         if holds(cells, special.encode()):
             wrapped = pc.binary_join_element_wise(
                 '"', pc.replace_substring(cells, '"', '""'), '"', ""

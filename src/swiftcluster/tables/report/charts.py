@@ -158,7 +158,9 @@ def convergence(distances: Sequence[float]) -> Figure:
     figure, axes = _figure(2.8, 8)
     steps = range(1, len(distances) + 1)
     axes.plot(steps, distances, color=_BLUE, marker="o" if len(steps) <= 60 else "", markersize=4)
-    axes.set(xlabel="iteration", ylabel="mean squared distance")
+    axes.set(
+        xlabel="iteration", ylabel="mean squared distance", ylim=(0, 1.1 * max(distances) or 1)
+    )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 

@@ -82,8 +82,9 @@ def _sections(findings: Findings) -> Iterator[_Section]:
     yield _Section(
         "convergence",
         "Convergence",
-        f"The descent that gave these groups took {counted(clustering.iterations, 'iteration')}. "
-        f"Reason for stopping: {reason}.",
+        f"The last descent took {counted(clustering.iterations, 'iteration')}. "
+        f"Reason for stopping: {reason}. A flat line means that it began at its best, as is usual "
+        "after the search for better groups.",
         _figure(charts.convergence([step.distance for step in clustering.history])),
     )
     if selection := findings.selection:
