@@ -3,14 +3,17 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import cluster
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.timing import duration, print_table, side_by_side, times
-from benchmarks.workloads import OTHER_SHAPES, WORKLOADS
+from benchmarks.workloads import OTHER_SHAPES, WORKLOADS, find
 from swiftcluster import ClusterModel, StopRule
 from swiftcluster import sklearn as dropin
 
@@ -31,6 +34,14 @@ def _cases(names: list[str], folder: Path | None) -> Iterator[Case]:
         title, data = workload.load(folder)
         groups = workload.groups
         yield f"{title}, {len(data):,} x {data.shape[1]}, k={groups}", data, groups
+
+
+def _text(folder: Path | None) -> Iterator[Case]:
+    """TF-IDF rows, where the folder has the sentences."""
+    if path := find(folder, "clinc150.csv"):
+        data = TfidfVectorizer().fit_transform(pd.read_csv(path)["text"])
+        for groups in 20, 150:
+            yield f"sparse text, {data.shape[0]:,} x {data.shape[1]:,}, k={groups}", data, groups
 
 
 def against_native(cases: Iterator[Case]) -> Rows:
@@ -125,7 +136,7 @@ def run(folder: Path | None, quick: bool) -> None:
         print_table(
             f"`{name}.fit` with defaults, means over seeds",
             ["data", "seeds", *_MODULES, "speed-up", "inertia"],
-            fits(name, cases(_MIXED), 0.3 if quick else 3),
+            fits(name, chain(cases(_MIXED), _text(None if quick else folder)), 0.3 if quick else 3),
         )
     print_table(
         "The drop-in's other methods",

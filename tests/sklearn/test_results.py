@@ -242,6 +242,11 @@ def test_bisecting_passes_over_a_group_of_identical_rows(strategy):
     assert len(set(model.labels_)) == 6
 
 
+def test_float32_sums_do_not_saturate():
+    rows = np.tile(column(1, -1, dtype=np.float32), (20_000_000, 1))
+    assert KMeans(1).fit(rows).inertia_ == 40_000_000
+
+
 def test_a_few_far_rows_get_their_own_cluster():
     rows = np.random.default_rng(0).standard_normal((1_000_050, 2))
     rows[-50:] += 10_000

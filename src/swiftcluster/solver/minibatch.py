@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import part_size, parts_of
 from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.minibatch import blend
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.problem import Run
 from swiftcluster.solver.repair import TooFewRowsError
@@ -20,7 +22,7 @@ class RunningCenters:
     """Centres, and the weight that each has won so far."""
 
     def __init__(self, centers: Array, random: "np.random.Generator") -> None:
-        self.centers, self.weights = centers, np.zeros(len(centers))
+        self.centers, self.weights = np.ascontiguousarray(centers), np.zeros(len(centers))
         self.reassigned = 0  # Centres that the last step moved onto rows.
         self.random, self._rows_since_review = random, 0
 
@@ -34,11 +36,12 @@ class RunningCenters:
         due = due or not self.weights.all()
         tally = batch.tally(self.centers)
         self.weights += tally.weights
-        shares = tally.weights / np.where(self.weights, self.weights, 1)
-        centers = tally.means(self.centers, batch.team)
-        centers -= self.centers
-        centers *= shares[:, None]
-        centers += self.centers
+        (groups, columns), centers = self.centers.shape, np.empty(self.centers.shape)
+        size = part_size(2 + columns / 2)
+        call = blend.bind(
+            tally.lines, tally.weights, self.weights, self.centers, centers, groups, columns, size
+        )
+        batch.team.run(call, parts_of(groups, size), centers.size / 2)
         self.centers, self.reassigned = centers, 0
         if due:
             self._rows_since_review = 0
@@ -82,6 +85,8 @@ def settled(sample: MemorySource, centers: Array, run: Run) -> Array:
 
     A running mean never forgets the rows that it won early on, so it pays to begin near an optimum.
     """
+    if sample.count < sample.columns:  # Means of so few rows are mostly noise.
+        return centers
     problem = run.problem._replace(limits=_SETTLING)
     try:
         return descend(sample, centers, run._replace(problem=problem)).means
