@@ -1,7 +1,9 @@
 """The table of peers. Each readies its inputs and gives a job, whose result is the centres."""
 
+import contextlib
 import importlib.util
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -45,16 +47,30 @@ def _faiss(
     return job
 
 
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """Keeps warnings that compiled code prints out of the tables."""
+    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+        os.close(nowhere)
+
+
 def _superkmeans(data: np.ndarray, groups: int, **options: Any) -> Job:
     from superkmeans import SuperKMeans
 
     rows = _float32(data)
 
     def job() -> np.ndarray:
-        model = SuperKMeans(groups, rows.shape[1], **options)
-        centers = model.train(rows)
-        if not options:
-            model.assign_training_points(rows, centers)
+        with _silenced():
+            model = SuperKMeans(groups, rows.shape[1], **options)
+            centers = model.train(rows)
+            if not options:
+                model.assign_training_points(rows, centers)
         return centers
 
     return job

@@ -16,7 +16,7 @@ from swiftcluster.solver.problem import SILENT, Observer, Run
 from swiftcluster.solver.scores import Score, Scorer
 from swiftcluster.solver.solve import numbered
 
-_NEARLY_BEST = 0.9
+_NEARLY_BEST, _CLEARLY_HIGHER = 0.9, 1.25
 
 
 class Choice(NamedTuple):
@@ -53,8 +53,8 @@ def choose_number_of_groups(
     """Clusters the data for each candidate, and recommends one.
 
     The silhouette errs towards too few groups. So it takes the candidate with the best silhouette,
-    unless a larger one comes within a tenth of that and has a higher Calinski-Harabasz score.
-    Candidates above the number of distinct rows are left out.
+    unless a larger one comes within a tenth of that with a Calinski-Harabasz score that is a
+    quarter higher. Candidates above the number of distinct rows are left out.
 
     >>> choose_number_of_groups([1, 2, 3, 51, 52, 53, 91, 92, 93], range(2, 6), generator=0).best
     3
@@ -111,8 +111,9 @@ def _verdict(scores: list[Score], scorer: Scorer, run: Run) -> tuple[int, bool, 
     highest = max(divided, key=lambda score: score.silhouette)
     bar = min(highest.silhouette, _NEARLY_BEST * highest.silhouette)
     contenders = [score for score in divided if score.silhouette >= bar]
-    finer = contenders[contenders.index(highest) :]
-    best = max(finer, key=lambda score: score.calinski_harabasz)
+    needed = _CLEARLY_HIGHER * highest.calinski_harabasz
+    finer = [s for s in contenders if s.groups > highest.groups and s.calinski_harabasz > needed]
+    best = max(finer, default=highest, key=lambda score: score.calinski_harabasz)
     even = scorer.silhouettes.without_groups(best.groups, run)
     evidence = f"silhouette {best.silhouette:.2f}, where evenly spread rows would get {even:.2f}"
     # The margin covers chance, which matters more the fewer the rows.

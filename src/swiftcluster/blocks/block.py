@@ -88,7 +88,7 @@ class Block:
                 self.rows, self.cells, self.weights, self._labels, centers, self.team
             )
         elif afresh:
-            self._ledger.forget()
+            self._ledger.forget(centers)
         return self._ledger.update(centers)
 
     def tally_of(self, labels: Array, groups: int) -> Tally:
@@ -115,9 +115,9 @@ class Block:
         self.team.run(call, parts_of(self.count, size), self.count * cost)
         return out
 
-    def distances(self, centers: Array, dtype: type = np.float64) -> Array:
+    def distances(self, centers: Array) -> Array:
         """The distance from every row to every centre."""
-        distances = self._direct().distances(centers, dtype)
+        distances = self._direct().distances(centers)
         self._measure_from(centers[:0])
         self._check()
         return distances

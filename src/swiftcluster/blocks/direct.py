@@ -4,7 +4,7 @@ import numpy as np
 
 from swiftcluster.blocks.matrix import part_size, parts_of
 from swiftcluster.kernels.direct import all_distances, assign_directly
-from swiftcluster.kernels.machine.language import Array, Kernel
+from swiftcluster.kernels.machine.language import Array, Call, Kernel
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
@@ -21,6 +21,7 @@ class DirectAssigner:
     def __init__(self, rows: Rows, labels: Array, team: Team) -> None:
         self.rows, self.labels, self.team = rows, labels, team
         self._by_column = np.empty((0, 0))
+        self._job: tuple[Call, int, float] | None = None
 
     def row_cost(self, groups: int) -> float:
         return row_cost(self.rows.columns, groups)
@@ -35,17 +36,19 @@ class DirectAssigner:
         self.by_column(len(centers))[...] = centers.T
 
     def assign(self, centers: Array) -> None:
-        self._run(assign_directly, centers, self.labels)
+        self.lay_out(centers)
+        self._job = self._job or self._plan(assign_directly, len(centers), self.labels)
+        self.team.run(*self._job)
 
-    def distances(self, centers: Array, dtype: type) -> Array:
+    def distances(self, centers: Array) -> Array:
         """The distance from every row to every centre."""
-        out: Array = np.empty((self.rows.count, len(centers)), dtype)
-        self._run(all_distances, centers, out)
+        out = np.empty((self.rows.count, len(centers)))
+        self.lay_out(centers)
+        self.team.run(*self._plan(all_distances, len(centers), out))
         return out
 
-    def _run(self, kernel: Kernel, centers: Array, out: Array) -> None:
-        self.lay_out(centers)
-        count, cost = self.rows.count, self.row_cost(len(centers))
+    def _plan(self, kernel: Kernel, groups: int, out: Array) -> tuple[Call, int, float]:
+        count, cost = self.rows.count, self.row_cost(groups)
         size = part_size(cost)
-        call = kernel.bind(self.rows, self._by_column, len(centers), out, size)
-        self.team.run(call, parts_of(count, size), count * cost)
+        call = kernel.bind(self.rows, self._by_column, groups, out, size)
+        return call, parts_of(count, size), count * cost

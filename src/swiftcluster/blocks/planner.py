@@ -84,6 +84,11 @@ def plan(
     )
 
 
+def pass_seconds(count: int, columns: int, groups: int, team: Team) -> float:
+    """A rough guess at a first pass with its tally, for fitting work into a time budget."""
+    return 1e-4 + 1e-9 * count * (10 + columns * (1 + groups / (25 * LANES))) / team.threads
+
+
 def too_coarse(assigner: Assigner, columns: int) -> bool:
     """Whether 8 bits have cost more in rechecks than they saved over 16."""
     if not isinstance(assigner, BoundAssigner) or assigner.bits != 8:

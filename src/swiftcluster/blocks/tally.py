@@ -117,10 +117,15 @@ class Ledger:
         size = part_size(cost, 8)
         post = kernels.post_drafts.bind(self._books, columns, centers, centers, size)
         self._posting = post, parts_of(groups, size), groups * cost
-        self.forget()
+        self._forget()
 
-    def forget(self) -> None:
-        """Makes the next update count every row afresh."""
+    def forget(self, centers: Array) -> None:
+        """Makes the next update count every row afresh, unless that is what the last one did."""
+        if self._passes != 1 or centers is not self._centers:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._passes = 0
         self._books.counted[: self._rows.count] = -1
         self._books.sums.fill(0)
         self._books.totals.fill(0)
@@ -148,5 +153,6 @@ class Ledger:
         draft[2], post[2], post[3] = centers, self._centers, centers
         self._team.run(draft, books.segments, draft_work)
         self._team.run(post, post_parts, post_work)
+        self._passes += not self._passes or centers is not self._centers
         self._centers = centers
         return Tally(books.sums, books.totals, centers.shape[1])

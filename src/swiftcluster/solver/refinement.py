@@ -1,19 +1,22 @@
 """Searching for better centres than one descent finds. The last descent then starts from them."""
 
 import contextlib
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from swiftcluster.blocks import planner
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.swaps import SwapSearch
+from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.breathing import breathe
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.line import optimal_centers
 from swiftcluster.solver.problem import SILENT, Run
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
-from swiftcluster.solver.sampling import importance_sample, summary
+from swiftcluster.solver.sampling import importance_sample, plain_sample, summary
 from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
 from swiftcluster.solver.stopping import Limits
 from swiftcluster.sources.source import Source
@@ -44,6 +47,8 @@ _FEWEST_SWEEPS = 40  # Swaps are not worth starting unless the budget covers thi
 _ROUGH = Limits(iterations=8, change=2e-3)
 _FINE = Limits(iterations=100, change=2e-5)
 _MOMENTUM = 0.8
+# A time budget below this much, plus this many passes, leaves no room for a search.
+_SEARCH_SECONDS, _SEARCH_PASSES = 0.008, 12
 
 
 def refined_start(source: Source, run: Run) -> Array:
@@ -55,7 +60,12 @@ def refined_start(source: Source, run: Run) -> Array:
     if has_exact_solution(source, run):
         return exact_centers(source, starting_centers(source, run.within(0.3)), run)
     size, given = 64 * (effort.summary_rows + problem.groups), isinstance(problem.start, np.ndarray)
-    searched = source
+    one_pass = planner.pass_seconds(source.count, source.columns, problem.groups, source.team)
+    spare, searched = run.deadline - clock.now() - one_pass, source
+    if not given and not _is_sparse(source) and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
+        with contextlib.suppress(TooFewRowsError):
+            return _hurried_start(source, one_pass, max(spare, 0), run)
+    run = run.within(0.7)
     if not given and (source.whole is None or source.count > 4 * size):
         searched = sketch(source, size, run.within(0.3))
     centers = starting_centers(searched, run.within(0.4))
@@ -64,6 +74,20 @@ def refined_start(source: Source, run: Run) -> Array:
         plain = given or seeds_from_all_rows(source, problem.groups)
         centers = _best_of_search(searched, centers, plain, effort, run)
     return centers
+
+
+def _hurried_start(source: Source, one_pass: float, spare: float, run: Run) -> Array:
+    """A descent on a plain sample, for a budget that covers only a few passes over the rows."""
+    size = max(int(source.count * spare / one_pass / 50), 512 + 8 * run.problem.groups)
+    sample = plain_sample(source, size, run)
+    unhurried = run._replace(deadline=math.inf)
+    seeds = starting_centers(sample, run._replace(deadline=run.deadline + one_pass).within(0.3))
+    found = descend(sample, seeds, _limited(unhurried, _ROUGH), _MOMENTUM)
+    # The last descent needs this pass anyway. It shows whether the sample missed far rows.
+    if tally_all(source, found.following).inertia > 3 * found.inertia:
+        sample = importance_sample(source, found.following, size, run)
+        found = descend(sample, starting_centers(sample, unhurried), _limited(unhurried, _ROUGH))
+    return found.following
 
 
 def has_exact_solution(source: Source, run: Run) -> bool:
@@ -86,7 +110,7 @@ def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort,
         if not best.inertia:
             return best.centers
     if run.is_late():
-        return centers
+        return descend(source, centers, run).following
     small = stand_in(source, centers, effort, run)
     candidates = improved(small, centers, effort, run.within(0.6))
     if (

@@ -54,7 +54,7 @@ def search(source: Source, run: Run) -> Descent:
         from swiftcluster.solver.refinement import refined_start
 
         run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
-        centers = refined_start(source, run.within(0.7))
+        centers = refined_start(source, run)
     if problem.group_size is not None:
         centers = _limit_sizes(source, centers, problem, *problem.group_size)
     return descend(source, centers, run)
