@@ -3,7 +3,14 @@
 import numpy as np
 
 from swiftcluster.blocks import direct, planner
-from swiftcluster.blocks.matrix import UnusableValueError, part_size, parts_of, rounded_up, rows_of
+from swiftcluster.blocks.matrix import (
+    UnusableValueError,
+    part_size,
+    parts_of,
+    room,
+    rounded_up,
+    rows_of,
+)
 from swiftcluster.blocks.seeding import coded_screen, greedy_picks
 from swiftcluster.blocks.tally import Ledger, Tally
 from swiftcluster.kernels import rows as kernels
@@ -38,7 +45,7 @@ class Block:
         self.cells = self.count * self.columns
         self.rows = self._describe()
         self._once = once
-        self._labels = np.zeros(rounded_up(self.count, LANES), np.int32)
+        self._labels = self._new_labels()
         self._assigner: planner.Assigner | None = None
         self._ledger: Ledger | None = None
         self._centers: Array | None = None
@@ -77,8 +84,8 @@ class Block:
             ):
                 self._assigner, self._groups = self._plan(centers), len(centers)
             self._assigner.assign(centers)
-            self._centers = centers
             self._check()
+            self._centers = centers
         return self._labels[: self.count]
 
     def tally(self, centers: Array, afresh: bool = False) -> Tally:
@@ -107,7 +114,7 @@ class Block:
         """Each row's squared distance to its nearest centre."""
         labels, out, cost = (
             self.assign(centers),
-            np.empty(self.count),
+            room(self.count, np.float64),
             2 + self.cells / max(self.count, 1) / 6,
         )
         size = part_size(cost)
@@ -144,7 +151,7 @@ class Block:
             weights=rates if self.weights is None else self.weights,
             weighted=self.weights is not None,
             seed=seed + self.start,
-            factors=np.empty(self.count, np.float32),
+            factors=room(self.count, np.float32),
         )
         cost = 2 + draw.by_distance * self.cells / max(self.count, 1) / 6
         size = part_size(cost)
@@ -160,7 +167,7 @@ class Block:
         """Each row's entry of `numbers`. The array is handed over, so the block starts anew."""
         labels, size = self.assign(centers), part_size(0.5)
         self._assigner = self._ledger = self._centers = None
-        self._labels = np.zeros(len(self._labels), np.int32)
+        self._labels = self._new_labels()
         call = kernels.renumber.bind(labels, numbers, self.count, size)
         self.team.run(call, parts_of(self.count, size), self.count / 2)
         return labels
@@ -174,6 +181,11 @@ class Block:
             stop = min(self.count, start + step)
             kernels.add_column_squares(self.rows, labels, weights, means, out, start, stop)
         return out
+
+    def _new_labels(self) -> Array:
+        labels = room(rounded_up(self.count, LANES), np.int32)
+        labels[self.count :] = 0
+        return labels
 
     def _describe(self) -> kernels.Rows:
         return rows_of(self.values, self.gaps is not None)

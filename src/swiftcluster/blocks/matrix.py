@@ -11,7 +11,8 @@ from swiftcluster.kernels.rows import FEW_COLUMNS, Rows
 _ADJACENT = Constant(1)
 _FLAGS = Constant(0), Constant(1)
 _CACHE_LINE = 64
-_SMALL_BYTES = 1 << 14
+_HUGE_PAGE = 1 << 21
+_SMALL_COUNT = 2048
 
 
 class UnusableValueError(ValueError):
@@ -47,12 +48,18 @@ def frame_of(rows: Rows) -> Frame:
 
 
 def room(count: int, dtype: type) -> Array:
-    """Uninitialised memory. If large it starts on a cache line, so no vector straddles two."""
-    if count < _SMALL_BYTES // 8:
+    """Uninitialised memory. Unless small it starts on a cache line, so no vector straddles two."""
+    if count < _SMALL_COUNT:
         return np.empty(count, dtype)
-    spare: Array = np.empty(count + _CACHE_LINE, dtype)
-    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
-    return spare[start : start + count]
+    size, boundary = count * np.dtype(dtype).itemsize, _CACHE_LINE
+    length = size
+    if size > _HUGE_PAGE // 2:
+        # Touching fresh memory 4 kB at a time can take longer than a first pass. NumPy asks for
+        # huge pages from two of them on, and they are only given where a whole one fits.
+        boundary, length = _HUGE_PAGE, rounded_up(size, _HUGE_PAGE)
+    spare = np.empty(length + boundary, np.uint8)
+    start = -spare.__array_interface__["data"][0] % boundary
+    return spare[start : start + size].view(dtype)
 
 
 def parts_of(count: int, size: int) -> int:

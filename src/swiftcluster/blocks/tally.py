@@ -95,8 +95,10 @@ class Ledger:
         segments = parts_of(rows.count, segment_rows)
         width = kernels.padded(columns) * (1 + rows.gaps)
         draft_width = kernels.DRAFT_HEAD + width
-        drafts, counted = room(segments * groups * draft_width, np.float64), labels.copy()
+        drafts = room(segments * groups * draft_width, np.float64)
+        counted = room(len(labels), np.int32)
         drafts.fill(0)
+        counted[rows.count :] = labels[rows.count :]
         self._books = kernels.Books(
             labels=labels,
             counted=counted,
@@ -104,7 +106,7 @@ class Ledger:
             weighted=Constant(weights is not None),
             groups=groups,
             gaps=rows.gaps,
-            sums=np.empty((groups, width)),
+            sums=room(groups * width, np.float64).reshape(groups, width),
             totals=np.empty((kernels.STALE + 1, groups)),
             drafts=drafts,
             draft_width=draft_width,

@@ -295,7 +295,9 @@ def advance(rows: Rows, screen: Screen, seeds: Seeds, wanted: int) -> int:
     """Forms cells and starts the next round. Gives the rows to score: 0 once none are left."""
     cells = seeds.state[CELLS]
     if cells:
-        most = min(2 if cells >= _FEW_CELLS and seeds.trials == MOST_CANDIDATES else 1, wanted - cells)
+        most = min(
+            2 if cells >= _FEW_CELLS and seeds.trials == MOST_CANDIDATES else 1, wanted - cells
+        )
         cells = _new_cells(rows, screen, seeds, cells, most)
     else:
         _first_cell(rows, screen, seeds)
