@@ -86,7 +86,7 @@ def compare(job: Job, scratch: Path) -> list[str]:
     ours += ["--columns", ",".join(job.columns)] if job.columns else []
     settings = json.dumps([str(job.path), job.groups, job.columns, output, job.dialect or {}])
     commands = {"swiftcluster": ours, "script": [sys.executable, "-c", _SCRIPT, settings]}
-    timings = side_by_side({name: partial(_output_of, each) for name, each in commands.items()}, 4)
+    timings = side_by_side({name: partial(_output_of, each) for name, each in commands.items()}, 3)
     us, them = timings["swiftcluster"], timings["script"]
     inertia = json.loads(us.result)["inertia"] / json.loads(them.result)["inertia"]
     speed = times(them.seconds / us.seconds)
