@@ -99,6 +99,8 @@ def test_rows_that_only_annotate_keep_their_place_but_have_no_values(read):
         ("country,2019,2020\nA,5,6\nB,9,1\n", True, 2),
         ("x\n1\n\n7\n", True, 3),
         ("1990,1995\n2001,1970\n1985,2020\n", False, 3),
+        ("Readings,,\n,,\n1,5,2\n4,1,7\n", False, 2),
+        ("\uff11\uff0e\uff15,2\n4,1\n7,3\n", False, 3),
         ("NA,NA\n1,2\n5,3\n", False, 3),
         (",a,b\nAl,NA,n/a\nBo,1,2\nCy,5,3\n", True, 3),
     ],

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from swiftcluster.tables.sheet import ReadOptions
-from swiftcluster.tables.spelling import is_infinity, is_missing, spelling
+from swiftcluster.tables.spelling import FULL_WIDTH, is_infinity, is_missing, spelling
 from swiftcluster.tables.wording import counted, quoted
 
 HEAD_ROWS = 200  # How many rows the layout is judged on.
 _MOST_TITLE_ROWS, _MOST_COLUMNS_JUDGED = 30, 300
-_NINES = str.maketrans("012345678", "9" * 9)  # Cells of one shape share a cached verdict.
+# Cells of one shape share a cached verdict.
+_NINES = str.maketrans(
+    dict.fromkeys("012345678", "9")
+    | {wide: "9" if plain.isdigit() else plain for wide, plain in FULL_WIDTH.items()}
+)
 
 Row = Sequence[str]
 
@@ -74,7 +78,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, source: str) -> Layou
     if not named:
         return Layout(len(rows[start]), start, None, notes)
     headers = list(rows[start])
-    if options.header is None and all(map(_is_number, filled(headers))):
+    if options.header is None and 2 * sum(map(_is_number, headers)) > len(filled(headers)):
         notes.append("The numbers in the first row were taken for names (see --no-header).")
     below = [rows[at] for at in body if at > start]
     if len(headers) == width - 1 and not any(row[-1].strip() for row in below if len(row) == width):
@@ -133,8 +137,10 @@ def _table_start(rows: Sequence[Row], body: list[int], width: int, numeric: list
         key=lambda at: min(used, len({cell for cell in rows[at] if not is_missing(cell)})),
         default=None,
     )
-    if best is not None and (2 * len(filled(rows[best])) > used or len(rows[best]) == width):
-        return best
+    if best is not None:
+        heads_the_data = len(rows[best]) == width and best + 1 == first_data
+        if heads_the_data or 2 * len(filled(rows[best])) > used:
+            return best
 
     def belongs(row: Row) -> bool:
         """A row of the table that has gaps, or has lost fields, is no title."""

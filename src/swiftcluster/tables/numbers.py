@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
-from swiftcluster.tables.spelling import Spelling, is_infinity, is_missing, spelling
+from swiftcluster.tables.spelling import FULL_WIDTH, Spelling, is_infinity, is_missing, spelling
 from swiftcluster.tables.wording import quoted
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
-_FULL_WIDTH = b"\xef\xbc"  # How the digits of East Asian keyboards begin in UTF-8.
+_WIDE_PREFIX = b"\xef\xbc"  # How the digits of East Asian keyboards begin in UTF-8.
 _NO_ROWS = np.empty(0, np.intp)
 _WORTH_THREADS = 20_000  # Rows.
 _SETTLE = "say which is the decimal mark with --decimal . or --decimal ,"
@@ -37,9 +37,9 @@ class Shapes:
 
     def __init__(self, column: Any) -> None:
         cells = column.cast(pa.large_string()).fill_null("").combine_chunks()
-        if _FULL_WIDTH in cells.buffers()[2].to_pybytes():
-            for plain in "0123456789.,-%":
-                cells = pc.replace_substring(cells, chr(ord(plain) + 0xFEE0), plain)
+        if _WIDE_PREFIX in cells.buffers()[2].to_pybytes():
+            for wide, plain in FULL_WIDTH.items():
+                cells = pc.replace_substring(cells, wide, plain)
         self.cells = cells
         _, offsets, data = cells.buffers()
         self._starts = np.frombuffer(offsets, np.int64)[cells.offset :][: len(cells)]

@@ -11,6 +11,8 @@ MISSING = frozenset(
     | {"#null!"}
 )
 
+FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,-%"}
+
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
 _GAPS = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 _CURRENCY = (
