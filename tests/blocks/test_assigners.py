@@ -85,6 +85,14 @@ def test_bounds_with_gaps(bits, table):
     check(data, random, bounds(bits, random), gaps=True)
 
 
+@given(awkward.tables([2], rows=(40, 6000)))
+@settings(max_examples=30)
+def test_boxes_with_gaps(table):
+    data, random = table
+    data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
+    check(data, random, boxes(random) if random.integers(4) else ScanAssigner, gaps=True)
+
+
 @given(awkward.tables([2, 19]))
 @settings(max_examples=40)
 def test_float32(table):

@@ -21,11 +21,12 @@ def scan_cost(columns: int, groups: int) -> float:
 
 
 class _CenterLists:
-    def __init__(self, frame: Frame, columns: int, centers: Array, lists: int) -> None:
+    def __init__(self, frame: Frame, columns: int, gaps: int, centers: Array, lists: int) -> None:
         entries = rounded_up(len(centers), LANES) + LANES
         self.lists = Candidates(
             frame=frame,
             columns=columns,
+            gaps=gaps,
             groups=len(centers),
             room=entries,
             names=room(lists * entries, np.int32),
@@ -43,7 +44,7 @@ class ScanAssigner:
     name = "float32 scan"
 
     def __init__(self, rows: Rows, labels: Array, centers: Array, team: Team) -> None:
-        self._centers = _CenterLists(frame_of(rows), rows.columns, centers, 1)
+        self._centers = _CenterLists(frame_of(rows), rows.columns, rows.gaps, centers, 1)
         cost = scan_cost(rows.columns, len(centers))
         size = part_size(cost, TILE)
         self._call = assign_by_scan.bind(rows, self._centers.lists, centers, labels, size)
@@ -78,7 +79,9 @@ class BoxAssigner:
             self._tiles = _new_tiles(rows, len(centers), digits, keep, team.threads)
         tiles, self._team = self._tiles, team
         self._sections = parts_of(rows.count, tiles.section)
-        self._centers = _CenterLists(tiles.frame, tiles.columns, centers, 1 + team.threads * LEVELS)
+        self._centers = _CenterLists(
+            tiles.frame, tiles.columns, rows.gaps, centers, 1 + team.threads * LEVELS
+        )
         self._call = boxes.assign_by_boxes.bind(
             rows, tiles, self._centers.lists, centers, labels, 0
         )
@@ -103,12 +106,14 @@ def _new_tiles(rows: Rows, groups: int, digits: int, keep: bool, threads: int) -
     return Tiles(
         frame=frame_of(rows),
         columns=Constant(columns),
+        gaps=rows.gaps,
         kept=keep,
         section=section,
         digits=digits,
         values=room(places * columns, np.float32),
         order=room(places, np.int32),
         boxes=room(nodes * 2 * columns, np.float32),
+        lacking=room(nodes, np.int32),
         scratch=room(workers * section * columns, np.float32),
         keys=room(workers * section * 2, np.int64),
         owners=room(nodes, np.int32),

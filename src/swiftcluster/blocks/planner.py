@@ -10,7 +10,7 @@ from swiftcluster.kernels.codes import MOST_COLUMNS_IN_BYTES
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import HAS_VNNI, LANES
 from swiftcluster.kernels.machine.team import Team
-from swiftcluster.kernels.rows import Rows
+from swiftcluster.kernels.rows import FEW_COLUMNS, Rows
 from swiftcluster.kernels.sorting import TRUNK
 from swiftcluster.kernels.tiles import MOST_COLUMNS
 
@@ -52,7 +52,7 @@ def plan(
     row_bytes = columns * rows.values.itemsize
     # Narrow data that is large gets no copy that is wider than itself.
     lean = rows.values.itemsize < 4 and rows.count * row_bytes > _LARGE_BYTES
-    if columns <= MOST_COLUMNS and not rows.gaps:
+    if columns <= (FEW_COLUMNS if rows.gaps else MOST_COLUMNS):
         boxed, cost = columns <= _MOST_BOX_COLUMNS, scan_cost(columns, groups)
         keep = not once and not lean
         if keep and rows.count < TRUNK and cost < _BRIEF_SCAN:

@@ -42,6 +42,6 @@ def improved_means(
         moves = sum(
             move_rows(block.rows, sums, order, at, min(at + step, len(order))) for at in stops
         )
-        if moves <= len(order) // 2000 or clock.now() > deadline:
+        if moves <= len(order) // 1000 or clock.now() > deadline:
             break
     return block.tally_of(sums.labels, groups).means(centers, block.team)

@@ -35,7 +35,8 @@ NOTHING, BOXES, OWNERS = range(3)
 def _margin(tiles: Tiles, node: int) -> float:
     box, longest = node * 2 * tiles.columns, 0.0
     for column in range(tiles.columns):
-        longest += max(-tiles.boxes[box + column], tiles.boxes[box + tiles.columns + column])
+        low, high = tiles.boxes[box + column], tiles.boxes[box + tiles.columns + column]
+        longest += max(max(-low, high), 0.0)
     return blur(longest)
 
 
@@ -45,10 +46,15 @@ def _narrow(tiles: Tiles, lists: Candidates, node: int, parent: int, count: int,
     columns, room, box = tiles.columns, lists.room, node * 2 * tiles.columns
     middles = local(floats(0, LANES), MOST_BOX_COLUMNS)
     sides = local(floats(0, LANES), MOST_BOX_COLUMNS)
-    diagonal = floats(0, LANES)
+    diagonal, lacking = floats(0, LANES), tiles.lacking[node] if tiles.gaps else 0
+    margin = _margin(tiles, node)
     for column in range(columns):
         low = floats(tiles.boxes[box + column], LANES)
         high = floats(tiles.boxes[box + columns + column], LANES)
+        if lacking >> column & 1:
+            # A column that all rows lack is left out. If only some do, the box says nothing.
+            margin = INFINITY if low[0] <= high[0] else margin
+            low = high = floats(0, LANES)
         middles[column], sides[column] = 0.5 * (low + high), high - low
         diagonal += high - low
     source = parent * room * columns
@@ -57,7 +63,7 @@ def _narrow(tiles: Tiles, lists: Candidates, node: int, parent: int, count: int,
         squares = floats(0, LANES)
         for column in range(columns):
             offset = load(lists.values, source + column * room + at, LANES) - middles[column]
-            squares = multiply_add(offset, offset, squares)
+            squares = squares if lacking >> column & 1 else multiply_add(offset, offset, squares)
         nearer = (squares < least) & (lane_numbers(LANES) < count - at)
         least, entries = select(nearer, squares, least), select(nearer, at, entries)
     nearest = smallest(least)
@@ -65,14 +71,15 @@ def _narrow(tiles: Tiles, lists: Candidates, node: int, parent: int, count: int,
     favorite = source + entries[lane] + lane
     # Over the box, d(x, c)^2 - d(x, favorite)^2 is linear in x, so it is at least its value at the
     # middle less sum(side * |c - favorite|).
-    margin = _margin(tiles, node) if nearest < FAR else INFINITY
+    margin = margin if nearest < FAR else INFINITY
     bar = multiply_add(diagonal * SLACK, diagonal, nearest * (1 + SLACK) + margin)
     kept = 0
     for at in range(0, count, LANES):
         squares, swing = floats(0, LANES), bar
         for column in range(columns):
             values = load(lists.values, source + column * room + at, LANES)
-            squares = multiply_add(values - middles[column], values - middles[column], squares)
+            offset = values - middles[column]
+            squares = squares if lacking >> column & 1 else multiply_add(offset, offset, squares)
             apart = abs(values - lists.values[favorite + column * room])
             swing = multiply_add(apart, sides[column], swing)
         keep = (squares * (1 - 2 * SLACK) <= swing) & (lane_numbers(LANES) < count - at)

@@ -10,8 +10,10 @@ from swiftcluster.kernels.machine.simd import (
     ints,
     load,
     local_ints,
+    mask_bits,
     maximum,
     minimum,
+    select,
     smallest,
     store,
 )
@@ -33,12 +35,14 @@ class Tiles(Record):
 
     frame: Frame
     columns: int
+    gaps: int
     kept: int
     section: int  # Rows in a section: a whole number of trunks.
     digits: int  # How finely to sort.
     values: Array  # Tile by tile, column by column.
     order: Array  # The row at each place, counted from the start of its section.
     boxes: Array  # For each node, its lowest corner and then its highest.
+    lacking: Array  # For each node, a bit for each column that some row lacks.
     scratch: Array  # For each worker, a section's unsorted tiles.
     keys: Array  # For each worker, two sets of sort keys.
     owners: Array  # For each node, the centre that holds all its rows, or -1.
@@ -68,13 +72,17 @@ def _cell(tiles: Tiles, values: Array, tile: int, lane: int) -> Vector:
     """The Z-order cell of a vector of rows, on a grid that widens outwards to hold any row."""
     columns = tiles.columns
     levels = (tiles.digits * DIGIT_BITS + columns - 1) // columns
-    key = ints(0, LANES)
+    key, lacking = ints(0, LANES), ints(0, LANES)
     for column in range(columns):
         value = load(values, tile + column * TILE + lane, LANES)
+        lacking |= ints(value != value, LANES) << column
+        value = select(value == value, value, 0)
         position = (value / (abs(value) + 1.5) + 1) * (0.49999 * (1 << levels))
         cell = ints(position, LANES)
         for level in range(levels):
             key |= (cell & 1 << level) << level * (columns - 1) + column
+    if tiles.gaps:  # Rows that lack the same columns go together.
+        key = lacking << (levels - 1) * columns | key >> columns
     return key >> levels * columns - tiles.digits * DIGIT_BITS
 
 
@@ -122,17 +130,24 @@ def _sort_into_tiles(tiles: Tiles, section: Section, worker: int) -> None:
 def _measure_boxes(tiles: Tiles, section: Section) -> None:
     columns = tiles.columns
     for place in range(section.place, section.place + section.size, TILE):
+        lacking = 0
         for column in range(columns):
             low, high = floats(INFINITY, LANES), floats(-INFINITY, LANES)
             for lane in range(0, TILE, LANES):
                 values = load(tiles.values, place * columns + column * TILE + lane, LANES)
-                low, high = minimum(low, values), maximum(high, values)
+                low, high = minimum(values, low), maximum(values, high)
+                if tiles.gaps and mask_bits(values != values):
+                    lacking |= 1 << column
             least, most = smallest(low), -smallest(0 - high)
             for level in range(LEVELS):
                 at = node_at(place, level) * 2 * columns + column
                 if place % (TILE << FAN_BITS * level):
                     least, most = min(least, tiles.boxes[at]), max(most, tiles.boxes[at + columns])
                 tiles.boxes[at], tiles.boxes[at + columns] = least, most
+        for level in range(LEVELS if tiles.gaps else 0):
+            if place % (TILE << FAN_BITS * level):
+                lacking |= tiles.lacking[node_at(place, level)]
+            tiles.lacking[node_at(place, level)] = lacking
 
 
 @outline

@@ -29,7 +29,7 @@ from swiftcluster.kernels.machine.simd import (
     store_some,
 )
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.rows import INFINITY, Rows, exact_distance, inspect_row
+from swiftcluster.kernels.rows import INFINITY, Rows, exact_distance, inspect_row, known
 
 TILE = 64
 MOST_COLUMNS = 32
@@ -48,6 +48,7 @@ class Candidates(Record):
 
     frame: Frame
     columns: int
+    gaps: int  # Whether rows have missing values, which stay NaN in tiles of few columns.
     groups: int
     room: int  # Entries in a list, with a vector to spare.
     names: Array
@@ -56,7 +57,7 @@ class Candidates(Record):
 
 @inline
 def _clamped(values: Vector) -> Vector:
-    return minimum(maximum(values, -_CLAMP), _CLAMP)
+    return select(values > _CLAMP, _CLAMP, select(values < -_CLAMP, -_CLAMP, values))
 
 
 @outline
@@ -73,7 +74,7 @@ def transpose(
         values = load_some(rows.values, start, rows.row_step, count, LANES)
         values = select(lane_numbers(LANES) < count, values, values[0])
         values = floats((values - frame.origin[column]) * frame.unit, LANES)
-        norms = multiply_add(values, values, norms)
+        norms += known(rows, values * values)
         store(out, at + column * step, _clamped(values))
     for column in range(0, 0 if rows.few else rows.columns, LANES):
         for lane in range(LANES):
@@ -144,6 +145,8 @@ def scan(
                 center = lists.values[(chosen * columns + column) * room + entry]
                 for vector in range(_VECTORS):
                     offset = load(tile, at + column * TILE + lane + vector * LANES, LANES) - center
+                    if lists.gaps:
+                        offset = select(offset == offset, offset, 0)
                     squares[vector] = multiply_add(offset, offset, squares[vector])
             for vector in range(_VECTORS):  # More of the CPU's units compare integers than floats.
                 key, name = bits_of(squares[vector]), lists.names[chosen * room + entry]

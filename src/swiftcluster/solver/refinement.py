@@ -16,7 +16,7 @@ from swiftcluster.solver.descent import descend
 from swiftcluster.solver.line import optimal_centers
 from swiftcluster.solver.problem import SILENT, Run
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
-from swiftcluster.solver.sampling import importance_sample, plain_sample, summary
+from swiftcluster.solver.sampling import importance_sample, is_sparse, plain_sample, summary
 from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
 from swiftcluster.solver.stopping import Limits
 from swiftcluster.sources.source import Source
@@ -62,7 +62,7 @@ def refined_start(source: Source, run: Run) -> Array:
     size, given = 64 * (effort.summary_rows + problem.groups), isinstance(problem.start, np.ndarray)
     one_pass = planner.pass_seconds(source.count, source.columns, problem.groups, source.team)
     spare, searched = run.deadline - clock.now() - one_pass, source
-    if not given and not _is_sparse(source) and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
+    if not given and not is_sparse(source) and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
         with contextlib.suppress(TooFewRowsError):
             return _hurried_start(source, one_pass, max(spare, 0), run)
     run = run.within(0.7)
@@ -104,7 +104,7 @@ def exact_centers(source: Source, centers: Array, run: Run) -> Array:
 
 def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort, run: Run) -> Array:
     best = None
-    if plain and not _is_sparse(source):  # What no refinement gives, so as never to do worse.
+    if plain and not is_sparse(source):  # What no refinement gives, so as never to do worse.
         best = descend(source, centers, run)
         centers = best.following
         if not best.inertia:
@@ -114,7 +114,7 @@ def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort,
     small = stand_in(source, centers, effort, run)
     candidates = improved(small, centers, effort, run.within(0.6))
     if (
-        _is_sparse(source) and not run.problem.fixed
+        is_sparse(source) and not run.problem.fixed
     ):  # Each of Hartigan's moves gains, so there is nothing to compare.
         return candidates[0]
     for candidate in candidates:
@@ -123,10 +123,6 @@ def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort,
         if run.is_late():
             break
     return centers if best is None else best.following
-
-
-def _is_sparse(source: Source) -> bool:
-    return source.whole is not None and not isinstance(source.whole.values, np.ndarray)
 
 
 def _limited(run: Run, limits: Limits) -> Run:
@@ -140,7 +136,7 @@ def _limited(run: Run, limits: Limits) -> Run:
 def stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source:
     """A source in memory that is small enough to search."""
     size = max(effort.summary_rows, 20 * len(centers))
-    if _is_sparse(source) or (source.whole is not None and source.count <= 2 * size):
+    if is_sparse(source) or (source.whole is not None and source.count <= 2 * size):
         return source
     if source.columns <= 4 or size * source.columns <= 32 * effort.summary_rows:
         return summary(source, centers, size, run)
@@ -154,14 +150,14 @@ def improved(small: Source, centers: Array, effort: Effort, run: Run) -> list[Ar
     """One or more sets of centres for a stand-in, best first."""
     problem, block, rough = run.problem, small.whole, _limited(run, _ROUGH)
     assert block is not None
-    if _is_sparse(small) and not problem.fixed:
+    if is_sparse(small) and not problem.fixed:
         from swiftcluster.blocks.sparse_moves import improved_means
 
         means = improved_means(block, centers, problem.spherical, run.random, run.deadline)
         return [problem.admissible(means, centers)]
     best = descend(small, centers, rough)
     sweep = small.count * problem.groups * (small.columns + 5) / 16
-    swapping = effort.cycles > _FEWEST_SWEEPS * sweep and not _is_sparse(small)
+    swapping = effort.cycles > _FEWEST_SWEEPS * sweep and not is_sparse(small)
     if not swapping or problem.groups >= 16:
         best = breathe(small, best, effort.breaths, rough)
     found = _swapped(block, best.following, effort, run) if swapping and not run.is_late() else []

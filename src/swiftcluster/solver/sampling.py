@@ -10,6 +10,10 @@ from swiftcluster.sources.memory import MemorySource
 from swiftcluster.sources.source import Source
 
 
+def is_sparse(source: Source) -> bool:
+    return source.whole is not None and not isinstance(source.whole.values, np.ndarray)
+
+
 def _sample(block: Block, centers: Array | None, rates: Array, seed: int) -> tuple[Array, Array]:
     return block.sample(centers, rates, seed)
 

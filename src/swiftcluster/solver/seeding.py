@@ -11,7 +11,7 @@ from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.seeding import MOST_CANDIDATES
 from swiftcluster.solver.problem import InitializationRule, Run
-from swiftcluster.solver.sampling import importance_sample, plain_sample
+from swiftcluster.solver.sampling import importance_sample, is_sparse, plain_sample
 from swiftcluster.sources.source import Source
 
 
@@ -48,7 +48,9 @@ def _sample_size(groups: int) -> int:
 
 
 def seeds_from_all_rows(source: Source, groups: int) -> bool:
-    return source.whole is not None and source.count <= 1.5 * _sample_size(groups)
+    # Sparse rows are cheap beside the dense centres that sampling has to handle.
+    most = (8 if is_sparse(source) else 1.5) * _sample_size(groups)
+    return source.whole is not None and source.count <= most
 
 
 def sketch(source: Source, size: int, run: Run) -> Source:
@@ -64,7 +66,7 @@ def _plus_plus(source: Source, centers: Array, run: Run) -> Array:
         return _greedy(source, centers, run)
     sample = sketch(source, _sample_size(run.problem.groups), run)
     seeds = _greedy(sample, centers, run, MOST_CANDIDATES)
-    if not run.is_late():
+    if not run.is_late() and not is_sparse(sample):
         seeds = np.concatenate([centers, _central_rows(sample, seeds)[len(centers) :]])
     return seeds
 
