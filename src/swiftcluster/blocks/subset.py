@@ -7,6 +7,7 @@ import numpy as np
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import part_size, parts_of
 from swiftcluster.blocks.opening import open_block
+from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.subset import copy_rows
 
@@ -34,8 +35,10 @@ class _Refillable(Block):
     def refilled(self) -> None:
         """The values have changed. Made for one pass, the assigner has kept nothing of them."""
         self._centers = None
-        if self._ledger:
-            self._ledger.forget()
+
+    def tally(self, centers: Array, afresh: bool = False) -> Tally:
+        # A ledger would take the same array of centres to mean that nothing has changed.
+        return super().tally(centers.view(), afresh=True)
 
 
 class Batches:
