@@ -41,6 +41,13 @@ def test_evenly_spaced_values_tie_at_many_k(groups):
     assert ClusterModel(values, groups).run(0).inertia == pytest.approx(expected)
 
 
+def test_many_values_in_two_groups_are_cut_at_the_best_place():
+    values = np.sort(np.random.default_rng(0).lognormal(size=30_000))
+    left, counts = np.cumsum(values - values.mean())[:-1], np.arange(1, len(values))
+    best = 1 + np.argmax(left**2 / counts / counts[::-1])
+    assert ClusterModel(values, 2).run(0).sizes.tolist() == [best, len(values) - best]
+
+
 @given(awkward.tables([2, 19]), strategies.integers(2, 30), strategies.booleans())
 @settings(max_examples=40)
 def test_refinement_never_does_worse(table, groups, given_start):

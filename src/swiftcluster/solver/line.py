@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import room
 from swiftcluster.kernels.line import Line, sweep_line, trace_cuts
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import Run
 
 _STRETCH = 1 << 20  # Values in one call, so that Ctrl-C is soon noticed.
+_COARSE = 32
 
 
 class _Partition(NamedTuple):
-    cuts: Array  # From 0 to the number of values.
+    cuts: Array | range  # From 0 to the number of values.
     inertia: float
 
     @property
@@ -40,7 +42,11 @@ def optimal_centers(block: Block, ceiling: float, run: Run) -> Array | None:
         widest = 2 * np.sqrt(ceiling / weights[1:] + ceiling / weights[:-1])
         points = np.append(0, np.cumsum(np.minimum(gaps, widest)))
     unit = math.sqrt(weights.sum() / ceiling)
-    cuts = _best_cuts((points - np.average(points, weights=weights)) * unit, weights, run)
+    points = points - np.einsum("i,i->", points, weights) / weights.sum()
+    points *= unit
+    squares = float(np.einsum("i,i,i->", weights, points, points))
+    points *= weights
+    cuts, _ = _best_cuts(_running(weights), _running(points), squares, run)
     if cuts is None:
         return None
     return (np.add.reduceat(values * weights, cuts[:-1]) / np.add.reduceat(weights, cuts[:-1]))[
@@ -51,42 +57,56 @@ def optimal_centers(block: Block, ceiling: float, run: Run) -> Array | None:
 def _distinct(block: Block) -> tuple[Array, Array]:
     column = block.take(slice(None)).ravel()
     if block.weights is None:
-        values, counts = np.unique(column, return_counts=True)
-        return values, counts.astype(np.float64)
+        column.sort()
+        repeats = column[1:] == column[:-1]
+        if not repeats.any():
+            return column, np.broadcast_to(1.0, len(column))
+        starts = np.flatnonzero(np.append(True, ~repeats))
+        return column[starts], np.diff(starts, append=len(column)).astype(np.float64)
     values, places = np.unique(column, return_inverse=True)
     weights = np.bincount(places, block.weights)
     return values[weights > 0], weights[weights > 0]
 
 
-def _best_cuts(points: Array, weights: Array, run: Run) -> Array | None:
-    count, groups = len(points), run.problem.groups
+def _running(values: Array) -> Array:
+    totals = room(len(values) + 1, np.float64)
+    totals[0] = 0
+    np.cumsum(values, out=totals[1:])
+    return totals
+
+
+def _best_cuts(weights: Array, sums: Array, squares: float, run: Run) -> tuple[Array | None, float]:
+    """The cuts, and the penalty that gave them, from running totals."""
+    count, groups = len(sums) - 1, run.problem.groups
+    # Inertia falls about as 1/k^2, and in this unit is near the weight: hence the first guesses.
+    penalty, guesses = 1.7 * float(weights[-1]) / groups, 4
+    if count > 64 * _COARSE * groups:  # The penalty that suits fewer cuts most likely suits all.
+        coarse = np.append(np.arange(0, count, _COARSE), count)
+        penalty = _best_cuts(weights[coarse], sums[coarse], squares, run)[1]
     line = Line(
         count=count,
-        weights=np.append(0, np.cumsum(weights)),
-        sums=np.append(0, np.cumsum(weights * points)),
-        totals=np.empty(count + 1),
-        cuts=np.empty(count + 1, np.int64),
-        queue=np.empty(count + 2, np.int64),
-        takeovers=np.empty(count + 2, np.int64),
+        weights=weights,
+        sums=sums,
+        totals=room(count + 1, np.float64),
+        cuts=room(count + 1, np.int64),
+        queue=room(count + 2, np.int64),
+        takeovers=room(count + 2, np.int64),
         ends=np.empty(2, np.int64),
     )
-    squares = float(np.einsum("i,i,i->", weights, points, points))
-    few, many = _Partition(np.array([0, count]), squares), _Partition(np.arange(count + 1), 0.0)
-    # Inertia falls about as 1/k^2, and in this unit is near the weight: hence the first guesses.
-    penalty, guesses = 1.7 * line.weights[-1] / groups, 4
+    few, many = _Partition(np.array([0, count]), squares), _Partition(range(count + 1), 0.0)
     while True:
         for start in range(1, count + 1, _STRETCH):
             if run.is_late():
-                return None
-            sweep_line(line, float(penalty), start, min(start + _STRETCH, count + 1))
+                return None, penalty
+            sweep_line(line, penalty, start, min(start + _STRETCH, count + 1))
         cuts = line.queue[trace_cuts(line) :: -1].copy()
-        found = _Partition(cuts, squares + line.totals[count] - penalty * (len(cuts) - 1))
+        found = _Partition(cuts, squares + float(line.totals[count]) - penalty * (len(cuts) - 1))
         if found.groups == groups:
-            return cuts
+            return cuts, penalty
         if few.groups < found.groups < many.groups:
             few, many = (found, many) if found.groups < groups else (few, found)
         elif guesses < 0:
-            return _spliced(few.cuts, many.cuts, groups)
+            return _spliced(np.asarray(few.cuts), np.asarray(many.cuts), groups), penalty
         guesses -= 1
         penalty *= (found.groups / groups) ** 3
         if guesses < 0:  # The penalty at which the two tie: anything better lies between them.
