@@ -80,7 +80,7 @@ class Block:
             if (
                 self._assigner is None
                 or len(centers) != self._groups
-                or planner.too_coarse(self._assigner, self.columns)
+                or planner.too_coarse(self._assigner, self.rows)
             ):
                 self._assigner, self._groups = self._plan(centers), len(centers)
             self._assigner.assign(centers)

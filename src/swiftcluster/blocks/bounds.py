@@ -6,7 +6,7 @@ from swiftcluster.blocks.codes import new_codes, new_panels
 from swiftcluster.blocks.matrix import frame_of, parts_of, room, rounded_up, rows_of
 from swiftcluster.kernels import bounds as kernels
 from swiftcluster.kernels.leagues import project_on_main_axes
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.language import Array, Constant
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
@@ -64,6 +64,7 @@ class BoundAssigner:
             slots=slots,
             count=count,
             shift=shift,
+            single=Constant(1 << shift == vectors * LANES),
             drifts=room(slots, np.float32),
             vector_drifts=room(slots // LANES, np.float32),
         )

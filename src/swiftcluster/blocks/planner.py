@@ -65,7 +65,7 @@ def plan(
                 rows, labels, centers, team, digits=digits, keep=keep, earlier=earlier
             )
     bits = screen_bits(columns)
-    if isinstance(earlier, BoundAssigner) and (earlier.bits == 16 or too_coarse(earlier, columns)):
+    if isinstance(earlier, BoundAssigner) and (earlier.bits == 16 or too_coarse(earlier, rows)):
         bits = 16
     width = code_width(columns, bits)
     keep = not once and not (lean and 4 * width > row_bytes + 3)
@@ -89,9 +89,10 @@ def pass_seconds(count: int, columns: int, groups: int, team: Team) -> float:
     return 1e-4 + 1e-9 * count * (10 + columns * (1 + groups / (25 * LANES))) / team.threads
 
 
-def too_coarse(assigner: Assigner, columns: int) -> bool:
-    """Whether 8 bits have cost more in rechecks than they saved over 16."""
+def too_coarse(assigner: Assigner, rows: Rows) -> bool:
+    """Whether 8 bits have cost more cycles in rechecks than they saved, and than recoding would."""
     if not isinstance(assigner, BoundAssigner) or assigner.bits != 8:
         return False
     screened, rechecked = assigner.effort()
-    return rechecked * (150 + columns / 2) > screened * columns / 128
+    saved = (screened / 128 + rows.count) * rows.columns
+    return rechecked * (100 + rows.columns / 3) > saved

@@ -55,6 +55,7 @@ from swiftcluster.kernels.rows import INFINITY, Rows, distance, fetch, is_nearer
 LARGEST_CHUNK = 1024
 _LIST = LARGEST_CHUNK + 2 * LANES
 _NO_KEY = 0x7F000000
+_LAST_KEY = 0x7FFFFFFF  # Comparisons with this one are compiled away.
 _GROW, _SHRINK = 1 + 4 * ROUNDOFF, 1 - 4 * ROUNDOFF
 # Caps that keep float32 bounds finite: any capped drift undoes any capped lower bound.
 _FARTHEST, _LONGEST_DRIFT = 1e18, 1e30
@@ -74,6 +75,7 @@ class Leagues(Record):
     slots: int
     count: int
     shift: int  # A league has 2**shift slots.
+    single: int  # Whether a league is one panel.
     drifts: Array  # How far the centre in each slot last moved, in the frame.
     vector_drifts: Array  # The most in each vector of slots.
 
@@ -151,7 +153,7 @@ def _start(rows: Rows, bounds: Bounds, leagues: Leagues, chunk: Chunk, known: in
 @inline
 def _loosen(bounds: Bounds, leagues: Leagues, chunk: Chunk) -> None:
     for at in range(chunk.place, chunk.place + chunk.size, LANES):
-        drifts = gather(leagues.drifts, load(bounds.slots, at, LANES))
+        drifts = gather(leagues.drifts, load(bounds.slots, at, LANES), leagues.slots)
         store(bounds.upper, at, (load(bounds.upper, at, LANES) + drifts) * _GROW)
     for league in range(leagues.count):
         drift, lowers = 0.0, _lowers(bounds, leagues, chunk, league)
@@ -212,13 +214,17 @@ def _score_listed(codes: Codes, leagues: Leagues, chunk: Chunk, league: int, len
     start, score_bits = league << leagues.shift, -1 << leagues.shift
     for batch in range(0, length, LANES):
         for lane in range(LANES):
-            bests[lane] = seconds[lane] = ints(_NO_KEY, LANES)
+            if not leagues.single:
+                bests[lane] = seconds[lane] = ints(_NO_KEY, LANES)
             prefetch(codes.words, listed[batch + LANES + lane] * codes.width)
-        for slot in range(start, _league_end(leagues, league), vectors * LANES):
+        stop = start + 1 if leagues.single else _league_end(leagues, league)
+        for slot in range(start, stop, vectors * LANES):
             for tile in range(0, min(LANES, length - batch), TILE_ROWS):
                 score_tile(codes, listed, batch + tile, panels, slot, scores)
                 for row in range(TILE_ROWS):
-                    best, second = bests[tile + row], seconds[tile + row]
+                    best = second = ints(_LAST_KEY, LANES)
+                    if not leagues.single:
+                        best, second = bests[tile + row], seconds[tile + row]
                     for vector in range(vectors):
                         names = lane_numbers(LANES) + (slot - start + vector * LANES)
                         key = bits_of(scores[row * vectors + vector]) & score_bits | names
@@ -227,7 +233,7 @@ def _score_listed(codes: Codes, leagues: Leagues, chunk: Chunk, league: int, len
                     bests[tile + row], seconds[tile + row] = best, second
         _best_two(bests, seconds)
         store(found, 0, bests[TREE - 2])
-        store(found, LANES, seconds[TREE - 2])
+        store(found, LANES, minimum(seconds[TREE - 2], _NO_KEY))
         for lane in range(min(LANES, length - batch)):
             at = listed[batch + lane] - chunk.place
             keys[at], keys[_SECOND + at] = found[lane], found[LANES + lane]
@@ -399,4 +405,5 @@ def assign_by_bounds(
         slots = maximum(load(chunk.winners, at, LANES), 0)
         if mask_bits(slots != load(bounds.slots, chunk.place + at, LANES)):
             store(bounds.slots, chunk.place + at, slots)
-            store_some(bounds.labels, first + at, gather(leagues.order, slots), chunk.size - at)
+            labels = gather(leagues.order, slots, leagues.slots)
+            store_some(bounds.labels, first + at, labels, chunk.size - at)

@@ -4,8 +4,10 @@ from swiftcluster.kernels.codes import BYTE_OFFSETS, ROUNDOFF, Codes, encode
 from swiftcluster.kernels.machine.language import Array, Literal, Record, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
+    bits_of,
     dot_step,
     floats,
+    from_bits,
     ints,
     lane_numbers,
     load,
@@ -178,7 +180,9 @@ def rounding_norms(codes: Codes, place: int, margin: Vector, lanes: Literal) -> 
 
 @inline
 def _slop(length: Vector, norms: Vector, errors: Vector, margin: Vector) -> Vector:
-    return errors + FLOOR + minimum((root(norms) + length) * margin[_RELATIVE], margin[_ABSOLUTE])
+    # Halving a float's bits gives a little more than its square root, far more cheaply.
+    lengths = from_bits((bits_of(norms) >> 1) + 0x1FC00001)
+    return errors + FLOOR + minimum((lengths + length) * margin[_RELATIVE], margin[_ABSOLUTE])
 
 
 @inline

@@ -3,7 +3,7 @@
 Arrays arrive as `Span`s, compile-time numbers as Python numbers and the rest as IR values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -218,6 +218,20 @@ def _vector_of(b: Builder, values: Sequence[Value]) -> Value:
     return vector
 
 
+def _either(
+    b: Builder, test: Value, usual: Callable[[], Value], other: Callable[[], Value]
+) -> Value:
+    outcomes = []
+    with b.if_else(test, likely=True) as branches:
+        for branch, emitter in zip(branches, (usual, other), strict=True):
+            with branch:
+                outcomes.append((emitter(), b.block))
+    joined = b.phi(outcomes[0][0].type)
+    for outcome in outcomes:
+        joined.add_incoming(*outcome)
+    return joined
+
+
 def _load_spaced(b: Builder, first: Value, step: Any, lanes: int) -> Value:
     if isinstance(step, int):
         stretch = ir.VectorType(first.type.pointee, step * (lanes - 1) + 1)
@@ -243,28 +257,37 @@ def load_some(b: Builder, span: Span, at: Any, step: Any, count: Any, lanes: int
     count, mask = _first_lanes(b, count, lanes)
     adjacent = isinstance(step, int) and step == 1
     pointer = _address(b, span, at, element, count if adjacent else 1)
-    with b.if_else(b.icmp_signed("==", count, I64(lanes)), likely=True) as (whole, partial):
-        with whole:
-            plain = _load_spaced(b, pointer, step, lanes), b.block
-        with partial:
-            if adjacent:
-                name = f"llvm.masked.load.{_suffix(kind)}.p0"
-                masked = _call(b, name, kind, pointer, I32(1), mask, kind(None)), b.block
-            else:
-                masked = _load_masked(b, pointer, step, mask), b.block
-    raw = b.phi(kind)
-    raw.add_incoming(*plain)
-    raw.add_incoming(*masked)
+
+    def partial() -> Value:
+        if not adjacent:
+            return _load_masked(b, pointer, step, mask)
+        name = f"llvm.masked.load.{_suffix(kind)}.p0"
+        return _call(b, name, kind, pointer, I32(1), mask, kind(None))
+
+    whole = b.icmp_signed("==", count, I64(lanes))
+    raw = _either(b, whole, lambda: _load_spaced(b, pointer, step, lanes), partial)
     if span.element.kind == "u" and span.element.itemsize >= 4:
         return b.uitofp(raw, _shaped(F64, raw))
     lossless = np.can_cast(span.element, np.float32)
     return convert(b, _widened(b, span.element, raw, I32), F32 if lossless else F64)
 
 
-def gather(b: Builder, span: Span, indices: Value) -> Value:
-    # Single loads match the gather instruction on current CPUs, and are checked one by one.
-    values = [get_item(b, span, get_item(b, indices, lane)) for lane in range(indices.type.count)]
-    return _vector_of(b, [v if _is_float(v) else convert(b, v, I32) for v in values])
+def gather(b: Builder, span: Span, indices: Value, size: Any) -> Value:
+    def one_by_one() -> Value:
+        # Single loads match the gather instruction on current CPUs, and are checked.
+        values = [
+            get_item(b, span, get_item(b, indices, lane)) for lane in range(indices.type.count)
+        ]
+        return _vector_of(b, [v if _is_float(v) else convert(b, v, I32) for v in values])
+
+    def from_registers() -> Value:
+        low, high = load(b, span, 0, 16), load(b, span, b.sub(size, I64(16)), 16)
+        name = f"llvm.x86.avx512.vpermi2var.{'ps' if _is_float(low) else 'd'}.512"
+        return _call(b, name, low.type, low, indices, high)
+
+    if not target.HAS_AVX512:
+        return one_by_one()
+    return _either(b, b.icmp_signed("<=", size, I64(32)), from_registers, one_by_one)
 
 
 def store(b: Builder, span: Span, at: Any, vector: Value) -> None:

@@ -49,8 +49,8 @@ def load_some(array: Array, at: int, step: int, count: int, lanes: int) -> Vecto
     """Up to `count` elements, `step` apart, then zeros; float32 if lossless, else float64."""
 
 
-def gather(array: Array, indices: Vector) -> Vector:
-    """The element at each index."""
+def gather(array: Array, indices: Vector, size: int) -> Vector:
+    """The element at each index. The array has `size` 32-bit elements, in whole vectors."""
 
 
 def store(array: Array, at: int, vector: Vector) -> None:
