@@ -4,16 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.nearest import Nearest
-from swiftcluster.blocks.opening import open_block
-from swiftcluster.inputs import options
+from swiftcluster.inputs import kinds, options
 from swiftcluster.inputs.dataset import Census, ColumnFigures
-from swiftcluster.inputs.preparation import Preparation, Prepared
+from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.inputs.preparation import Preparation
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.solve import Solution
 
 if TYPE_CHECKING:
@@ -45,6 +40,7 @@ class Clustering:
         centers: Array,
         preparation: Preparation,
         threads: int | None = None,
+        room: kinds.Room = kinds.NO_LIMIT,
     ) -> None:
         self._group_ids, self.means = census.group_ids, census.means
         self.centers, self.prepared_centers = centers, solution.centers
@@ -52,7 +48,8 @@ class Clustering:
         self.history, self.stop_reason = solution.history, solution.reason
         self.iterations = len(solution.history)
         self._solution, self._preparation, self._threads = solution, preparation, threads
-        self._nearest = Nearest(solution.centers, solution.tie_order)
+        self._predictor = Predictor(preparation, solution.centers, solution.tie_order, threads)
+        self._room = room
         self._figures: Callable[[], ColumnFigures | None] | ColumnFigures | None = census.figures
 
     @property
@@ -79,18 +76,20 @@ class Clustering:
             f"inertia {self.inertia:.6g}, {self.iterations} iterations ({self.stop_reason})>"
         )
 
-    def predict(self, data: Any) -> Array:
-        """The group of each row: its nearest centre. A table's columns are matched by name."""
-        return _joined(self._each_piece(data, self._labels))
+    def predict(self, data: Any) -> Any:
+        """The group of each row: its nearest centre. A table's columns are matched by name.
 
-    def distances(self, data: Any) -> Array:
+        Files are streamed, and Dask data gives a lazy Dask array.
+        """
+        return self._measured(data, "labels")
+
+    def distances(self, data: Any) -> Any:
         """The Euclidean distance from each prepared row to each centre, n x k."""
-        return _joined(self._each_piece(data, self._distances))
+        return self._measured(data, "distances")
 
-    def own_distances(self, data: Any) -> tuple[Array, Array]:
+    def own_distances(self, data: Any) -> tuple[Any, Any]:
         """`predict(data)`, and each row's distance to that centre, without the n x k matrix."""
-        labels, distances = zip(*self._each_piece(data, self._own_distances), strict=True)
-        return _joined(labels), _joined(distances)
+        return self._measured(data, "own_distances")
 
     def summary(self) -> "Summary":
         """Sizes, means, spreads and variance explained. The first call reads the data again."""
@@ -121,42 +120,32 @@ class Clustering:
             self._figures = figures = figures()  # This also lets go of the data.
         return figures
 
-    def _each_piece(self, data: Any, measure: Callable[[Prepared], Any]) -> list[Any]:
-        values = self._preparation.layout.matrix(data, self._threads)
-        try:
-            return list(map(measure, self._preparation.pieces(values, self._threads)))
-        except UnusableValueError:
-            self._preparation.name_fault(values)
-            raise
+    def _measured(self, data: Any, measure: str) -> Any:
+        if not kinds.may_be_large(data, kinds.NO_LIMIT):
+            return getattr(self._predictor, measure)(data)
+        from swiftcluster.large.predicting import measured
 
-    def _labels(self, rows: Prepared) -> Array:
-        return rows.spread(self._nearest.labels(rows.values, self._threads, rows.gaps), -1)
-
-    def _distances(self, rows: Prepared) -> Array:
-        with Team(self._threads) as team:
-            block = open_block(rows.values, None, team, gaps=rows.gaps, once=True)
-            return rows.spread(block.distances(self.prepared_centers), np.nan)
-
-    def _own_distances(self, rows: Prepared) -> tuple[Array, Array]:
-        labels, squares = np.empty(0, np.int32), np.empty(0)
-        if rows.values.shape[0]:
-            numbers = self._solution.tie_order
-            centers = self.prepared_centers.take(numbers, 0)
-            with Team(self._threads) as team:
-                block = open_block(rows.values, None, team, gaps=rows.gaps, once=True)
-                squares, labels = block.own_distances(centers), block.final_labels(centers, numbers)
-        return rows.spread(labels, -1), rows.spread(np.sqrt(squares, out=squares), np.nan)
+        return measured(data, self._predictor, measure, self._room)
 
 
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Clustering:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+) -> Clustering:
     """Reads a model that `Clustering.save` wrote. No code in the file is ever run."""
     from swiftcluster import model_file
 
     threads = None if threads is None else options.positive_count(threads, "threads")
     saved = model_file.read(path)
     census = Census(None, saved.means, lambda: saved.figures)
-    return Clustering(saved.solution, census, saved.centers, saved.preparation, threads)
-
-
-def _joined(pieces: Any) -> Array:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    return Clustering(
+        saved.solution,
+        census,
+        saved.centers,
+        saved.preparation,
+        threads,
+        kinds.Room(memory_limit, scratch),
+    )

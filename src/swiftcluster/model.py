@@ -1,14 +1,15 @@
 """`ClusterModel`: data and options, ready to run."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from swiftcluster.clustering import Clustering
 from swiftcluster.diagnostics import Diagnostics
-from swiftcluster.inputs import arrays, layout, options
+from swiftcluster.inputs import arrays, kinds, layout, options
 from swiftcluster.inputs.dataset import Dataset, MemoryDataset, OpenDataset
 from swiftcluster.inputs.preparation import Preparation
 from swiftcluster.kernels.machine import clock
@@ -18,6 +19,9 @@ from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.solver.problem import SILENT, InitializationRule, Observer, Problem
 from swiftcluster.solver.solve import Solution, solve
 from swiftcluster.solver.stopping import Limits, StopRule
+
+if TYPE_CHECKING:
+    from swiftcluster.solver.checkpoint import Checkpoint
 
 _RULE_NAMES = {rule.value: rule for rule in InitializationRule}
 
@@ -31,14 +35,16 @@ class ClusterModel:
 
     Args:
         data: n observations of m variables: an array, a pandas, Polars or Arrow table, a mapping
-            from names to columns, or a SciPy sparse matrix.
+            from names to columns, a SciPy sparse matrix, one or more paths, or a Dask array
+            or frame.
         number_of_groups: k.
         initialization_rule: "av", "forgy", "random_partitions", or k starting centres.
         stopping_rules: The run ends when any is met.
         show_diagnostics: Print a line for each iteration.
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
             optimum than one descent finds.
-        weights: A weight of w counts the row w times.
+        weights: A weight of w counts the row w times. For files and Dask frames, it may be
+            the name of a column.
         metric: "euclidean", or "cosine" to group rows by direction.
         scale: "none", or "standard" to bring each numeric column to mean 0 and deviation 1.
         missing: "error", or "ignore" to measure a row on the values it has. A row with none
@@ -48,12 +54,20 @@ class ClusterModel:
         fixed_centers: Centres, in the data's own units, that the first groups keep.
         column_names: Names for the columns of an array.
         threads: By default, the CPUs that this process may use.
+        columns: The columns of a file to cluster. By default its vector column, or else all.
+        memory_limit: Bytes, or a size such as "2GB". Rows that do not fit are streamed. By
+            default, half of the machine's or container's memory.
+        scratch: The folder for what does not fit. By default, the system's temporary one.
+        client: A Dask client, whose workers do the passes. Dask data uses the active one.
+        checkpoint: A file that tracks the descent, from which an interrupted run continues.
     """
 
     number_of_groups: int
     stopping_rules: tuple[StopRule, ...]
     show_diagnostics: bool
     threads: int | None
+    _room: kinds.Room
+    _checkpoint: str | None
     _dataset: Dataset
     _preparation: Preparation  # Without the statistics, which come from the rows.
     _problem: Problem  # With centres in the data's own units, and without the size limits.
@@ -77,21 +91,45 @@ class ClusterModel:
         fixed_centers: Any = None,
         column_names: Iterable[str] | None = None,
         threads: int | None = None,
+        columns: Iterable[str] | None = None,
+        memory_limit: int | str | None = None,
+        scratch: str | os.PathLike[str] | None = None,
+        client: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
         threads = None if threads is None else options.positive_count(threads, "threads")
-        dataset = MemoryDataset(*layout.read(data, column_names, categorical, threads), weights)
-        preparation = Preparation(
-            dataset.layout,
+        groups = options.positive_count(number_of_groups, "number_of_groups")
+        steps = (
             options.one_of(metric, options.METRICS, "metric"),
             options.one_of(scale, options.SCALES, "scale"),
             options.one_of(missing, options.MISSING, "missing"),
         )
-        if metric == "cosine" and scale == "standard" and arrays.is_sparse(dataset.values):
+        room = kinds.Room(memory_limit, scratch)
+        if client is not None or columns is not None or kinds.may_be_large(data, room):
+            from swiftcluster.large.datasets import Request, dataset_for
+
+            copied = metric == "cosine" or scale == "standard"
+            request = Request(
+                weights,
+                columns,
+                column_names,
+                categorical,
+                group_size,
+                groups,
+                copied,
+                room,
+                client,
+                threads,
+            )
+            dataset = dataset_for(data, request)
+        else:
+            dataset = MemoryDataset(*layout.read(data, column_names, categorical, threads), weights)
+        preparation = Preparation(dataset.layout, *steps)
+        if metric == "cosine" and scale == "standard" and arrays.is_sparse(data):
             raise ValueError(
                 'metric="cosine" with scale="standard" would fill a sparse matrix, since each '
                 "column's mean is subtracted; leave out one of them, or pass a dense array"
             )
-        groups = options.positive_count(number_of_groups, "number_of_groups")
         fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.layout)
         _check_rows(dataset.count, groups, fixed)
         if group_size is not None:
@@ -114,6 +152,8 @@ class ClusterModel:
             stopping_rules=rules,
             show_diagnostics=bool(show_diagnostics),
             threads=threads,
+            _room=room,
+            _checkpoint=None if checkpoint is None else os.fspath(checkpoint),
             _dataset=dataset,
             _preparation=preparation,
             _problem=Problem(groups, start, limits, refinement, fixed, metric == "cosine"),
@@ -140,9 +180,26 @@ class ClusterModel:
         started, random = clock.now(), as_generator(generator)
         if observer is None:
             observer = Diagnostics() if self.show_diagnostics else SILENT
+        checkpoint = (
+            None if self._checkpoint is None else self._resumed(self._checkpoint, generator)
+        )
         with self._open() as data:
-            solution = solve(data.source, self._problem_for(data), random, observer, started)
-            return self._clustering(data, solution)
+            problem = self._problem_for(data)
+            solution = solve(data.source, problem, random, observer, started, checkpoint)
+            clustering = self._clustering(data, solution)
+        if checkpoint:
+            checkpoint.remove()
+        return clustering
+
+    def _resumed(self, path: str, generator: Randomness) -> "Checkpoint":
+        """Stop rules are not among its settings, so a run may be continued under other ones."""
+        from swiftcluster.solver.checkpoint import Checkpoint
+
+        seed = int(generator) if isinstance(generator, int | np.integer) else None
+        problem, preparation = self._problem._replace(limits=Limits()), self._preparation
+        shape = self._dataset.count, preparation.layout.width
+        steps = preparation.metric, preparation.scale, preparation.missing
+        return Checkpoint(path, (seed, shape, steps, self._group_size, *problem))
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[OpenDataset]:
@@ -176,7 +233,7 @@ class ClusterModel:
             centers = np.where(solution.centers == solution.means, census.means, centers)
             if (fixed := self._problem.fixed_centers) is not None:
                 centers[: len(fixed)] = fixed
-        return Clustering(solution, census, centers, preparation, self.threads)
+        return Clustering(solution, census, centers, preparation, self.threads, self._room)
 
 
 def _check_rows(rows: int, groups: int, fixed: Array | None) -> None:

@@ -1,19 +1,19 @@
 import pytest
 
+from swiftcluster.sources.budget import budget_of
 from swiftcluster.tables.columns import Wishes, choose_columns
-from swiftcluster.tables.features import features_of
-from swiftcluster.tables.reading import read_sheets
+from swiftcluster.tables.loading import load_table
+from swiftcluster.tables.parts import Parts
 from swiftcluster.tables.sheet import ReadOptions
-from swiftcluster.tables.table import Table
 
 
 class Reading:
     def __init__(self, paths, wishes, options):
-        self.table = Table(read_sheets(list(map(str, paths)), options), options.decimal)
-        self.choice = choose_columns(self.table, wishes)
-        self.features = features_of(self.table, self.choice)
+        parts = Parts(list(map(str, paths)), options, budget_of(None, None))
+        loaded = load_table(parts, lambda table: choose_columns(table, wishes))
+        self.table, outline, self.choice, self.features = loaded
         self.values = self.features.data
-        self.notes = " ".join(self.table.notes + self.features.notes)
+        self.notes = " ".join(outline.notes)
 
 
 @pytest.fixture

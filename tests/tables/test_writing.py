@@ -22,7 +22,7 @@ def written(reading, name, groups=None):
     groups = np.zeros(count, np.int32) if groups is None else np.array(groups)
     stream, form = io.BytesIO(), writing.output_format(name)
     writing.check_writable(reading.table, form)
-    list(writing.write_table(reading.table, groups, np.full(count, 0.5), stream, form))
+    list(writing.write_table([(reading.table, groups, np.full(count, 0.5))], stream, form))
     return stream.getvalue()
 
 

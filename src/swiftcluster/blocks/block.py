@@ -98,6 +98,10 @@ class Block:
             self._ledger.forget(centers)
         return self._ledger.update(centers)
 
+    def forget_sums(self) -> None:
+        """Makes the next tally's last bits independent of all passes before it."""
+        self._ledger = None
+
     def tally_of(self, labels: Array, groups: int) -> Tally:
         """The tally of a given partition, measured from the origin."""
         padded, origins = np.zeros_like(self._labels), np.zeros((groups, self.columns))

@@ -102,6 +102,9 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
     help="Of the random choices; by default 0.",
 )
 @click.option("--diagnostics", is_flag=True, help="Log each iteration to standard error.")
+@click.option("--checkpoint", metavar="FILE", help="From which an interrupted run continues.")
+@click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster.")
+@click.option("--workers", type=_COUNT, metavar="N", help="Start a Dask cluster on this machine.")
 @reading_options
 def fit(
     files: tuple[str, ...],
@@ -115,41 +118,57 @@ def fit(
     """Find the groups in a table, and say how they differ.
 
     FILE is CSV, TSV, JSON Lines (each may be gzipped), Parquet, .xlsx or .npy, or - for standard
-    input. Several files are read as one table.
+    input. Several files, or a folder of them, are read as one table.
     """
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
     from swiftcluster.cli.running import cluster
+    from swiftcluster.cli.workers import connected
+    from swiftcluster.sources.budget import budget_of
     from swiftcluster.tables import writing
     from swiftcluster.tables.columns import Wishes, choose_columns
-    from swiftcluster.tables.features import features_of
     from swiftcluster.tables.findings import Findings
-    from swiftcluster.tables.reading import read_sheets
-    from swiftcluster.tables.table import Table
+    from swiftcluster.tables.grouping import Grouping, check_streamable
+    from swiftcluster.tables.loading import load_table
+    from swiftcluster.tables.parts import Parts
 
     _check_together(options, output, [report, model], as_json)
     form = None if output is None else writing.output_format(output)
-    inputs = [*files, *(name for name in (options["init"], options["fixed_centers"]) if name)]
-    piped = output == STANDARD_STREAM
+    parts = Parts(files, reading, budget_of(options["memory_limit"], options["scratch"]))
+    check_streamable(parts, form)
+    if parts.large and report:
+        raise ValueError(
+            "--report shows rows from all over the table, and the data is above the memory limit; "
+            "leave it out, or raise --memory-limit"
+        )
+    inputs = [*parts.paths, *(name for name in (options["init"], options["fixed_centers"]) if name)]
+    piped, wishes = output == STANDARD_STREAM, Wishes(*(options[name] for name in Wishes._fields))
     with (
         outputs.drafts([output, report, model], inputs) as drafts,
         Progress(not options["diagnostics"] and not (piped and sys.stdout.isatty())) as progress,
     ):
-        progress.show("Reading")
-        table = Table(read_sheets(files, reading), reading.decimal)
-        choice = choose_columns(table, Wishes(*(options[name] for name in Wishes._fields)))
-        features = features_of(table, choice, gaps=options["missing"] == "ignore")
-        if form:
-            writing.check_writable(table, form)
-        options["scale"] = options["scale"] or choice.default_scale(table)
-        progress.show("Clustering")
-        clustering, selection = cluster(features, choice.categorical, options, progress)
+        with connected(options["scheduler"], options["workers"], options["threads"]) as client:
+            progress.show("Reading")
+            loaded = load_table(
+                parts, lambda table: choose_columns(table, wishes), options["missing"] == "ignore"
+            )
+            table, outline, choice, features = loaded
+            if form:
+                writing.check_writable(table, form)
+            options |= {"scale": options["scale"] or choice.default_scale(table), "client": client}
+            progress.show("Clustering")
+            clustering, selection = cluster(features, choice.categorical, options, progress)
         progress.show("Describing the groups")
-        findings = Findings(table, choice, features, clustering, selection)
+        findings = Findings(loaded, clustering, selection)
         if output and form:
+            grouped = (
+                Grouping(parts, clustering, form)
+                if parts.large
+                else [(table, *findings.assignments)]
+            )
             with outputs.opened(output, drafts) as stream:
-                for done in writing.write_table(table, *findings.assignments, stream, form):
-                    progress.show("Writing", done)
+                for done in writing.write_table(grouped, stream, form):
+                    progress.show("Writing", done / outline.count)
         if model:
             clustering.save(drafts[model])
         if report:
@@ -158,6 +177,7 @@ def fit(
 
             with outputs.opened(report, drafts) as stream:
                 stream.write(report_page(findings).encode(errors="backslashreplace"))
+        parts.check()
     _tell(findings, as_json, piped, list(drafts))
 
 
@@ -170,6 +190,10 @@ def _check_together(
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
     if options["groups"] and options["max_groups"]:
         raise click.UsageError("--max-groups goes with -k auto")
+    if options["checkpoint"] and not options["groups"]:
+        raise click.UsageError("--checkpoint tracks one descent, so it needs a number for -k")
+    if options["scheduler"] is not None and options["workers"]:
+        raise click.UsageError("give either --scheduler or --workers")
 
 
 def _tell(findings: "Findings", as_json: bool, piped: bool, written: list[str]) -> None:

@@ -36,6 +36,12 @@ _READING = [
     click.option(
         "--threads", type=click.IntRange(min=1), metavar="N", help="By default, all CPUs."
     ),
+    click.option(
+        "--memory-limit",
+        metavar="SIZE",
+        help="Such as 2GB; by default half of all. Larger data is streamed.",
+    ),
+    click.option("--scratch", metavar="FOLDER", help="For what does not fit in memory."),
 ]
 
 

@@ -44,4 +44,6 @@ def opened(name: str, drafted: dict[str, Path]) -> Iterator[IO[bytes]]:
         with drafted[name].open("wb") as stream:
             yield stream
     except OSError as error:
+        if error.errno is None:  # It already has a message, about an input that was being read.
+            raise
         raise OSError(f"cannot write {name}: {error.strerror or error}") from None

@@ -26,19 +26,20 @@ def predict(
     as_json: bool,
     reading: "ReadOptions",
     threads: int | None,
+    memory_limit: str | None,
+    scratch: str | None,
 ) -> None:
     """Put new rows in the groups of a MODEL that `fit --model` saved.
 
     Columns are matched by name, and prepared as they were in the fit.
     """
-    import numpy as np
-
     from swiftcluster import load
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
+    from swiftcluster.sources.budget import budget_of
     from swiftcluster.tables import writing
-    from swiftcluster.tables.features import features_for
-    from swiftcluster.tables.reading import read_sheets
+    from swiftcluster.tables.grouping import Grouping
+    from swiftcluster.tables.parts import Parts
     from swiftcluster.tables.wording import counted, listed, printable
 
     if as_json and output == STANDARD_STREAM:
@@ -46,30 +47,26 @@ def predict(
     if output is None and not as_json:
         output = STANDARD_STREAM
     form = None if output is None else writing.output_format(output)
+    parts = Parts(files, reading, budget_of(memory_limit, scratch))
     with (
-        outputs.drafts([output], [model, *files]) as drafts,
+        outputs.drafts([output], [model, *parts.paths]) as drafts,
         Progress(not (output == STANDARD_STREAM and sys.stdout.isatty())) as progress,
     ):
-        progress.show("Reading")
-        clustering = load(model, threads=threads)
-        layout = clustering._preparation.layout
-        table, features = features_for(
-            read_sheets(files, reading), reading.decimal, layout.names, layout.categories or {}
-        )
-        if form:
-            writing.check_writable(table, form)
         progress.show("Finding each row's group")
-        groups, distances = clustering.own_distances(features.data)
+        grouping = Grouping(parts, load(model, threads=threads), form)
         if output and form:
             with outputs.opened(output, drafts) as stream:
-                for done in writing.write_table(table, groups, distances, stream, form):
-                    progress.show("Writing", done)
-    ungrouped, *sizes = np.bincount(groups + 1, minlength=len(clustering.sizes) + 1).tolist()
-    notes = table.notes + features.notes
+                for done in writing.write_table(grouping, stream, form):
+                    progress.show(f"Writing: {counted(done, 'row')}")
+        else:
+            for _ in grouping:
+                pass
+    rows, sizes, notes = grouping.outline.count, grouping.sizes.tolist(), grouping.outline.notes
+    ungrouped = rows - sum(sizes)
     if as_json:
-        figures = {"rows": table.count, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}
+        figures = {"rows": rows, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}
         click.echo(json.dumps(figures))
     shares = listed([f"{size:,} in group {group}" for group, size in enumerate(sizes)], 20)
     without = f"; {ungrouped:,} without a group" * bool(ungrouped)
-    for line in *notes, f"{counted(table.count, 'row')}: {shares}{without}.":
+    for line in *notes, f"{counted(rows, 'row')}: {shares}{without}.":
         click.echo(printable(line), err=True)

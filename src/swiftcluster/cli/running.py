@@ -11,6 +11,17 @@ from swiftcluster.cli.progress import Progress
 from swiftcluster.tables.features import Features, centers_from
 
 _MOST_GROUPS = 20
+_AS_GIVEN = (
+    "scale",
+    "metric",
+    "missing",
+    "refinement",
+    "threads",
+    "memory_limit",
+    "scratch",
+    "client",
+    "checkpoint",
+)
 # The library's messages name its own options. A name in quotes is the user's, and stays.
 _FLAGS = {
     "group_size": "--min-size or --max-size",
@@ -62,7 +73,7 @@ def _settings(
     }
     sizes, start = (options["min_size"], options["max_size"]), options["init"]
     return {
-        **{name: options[name] for name in ("scale", "metric", "missing", "refinement", "threads")},
+        **{name: options[name] for name in _AS_GIVEN},
         **({"categorical": categorical} if categorical else {"column_names": features.names}),
         "initialization_rule": start if start in list(InitializationRule) else centers(start),
         "fixed_centers": centers(options["fixed_centers"]),

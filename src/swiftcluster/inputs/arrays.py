@@ -163,21 +163,36 @@ def check_resolution(values: Matrix, name: str = "the data") -> None:
 
 def as_weights(weights: Any, rows: int) -> Array:
     numbers = np.array(real_array(weights, "weights"), np.float64)
-    if numbers.shape != (rows,):
-        raise ValueError(f"weights has shape {numbers.shape}; give one for each of the {rows} rows")
-    lightest, heaviest = _WEIGHT_RANGE
-    wrong = ~((numbers >= 0) & (numbers < np.inf))
+    check_weights_shape(numbers.shape, rows)
+    check_heaviest(heaviest_of(numbers))
+    return numbers
+
+
+def heaviest_of(weights: Array, start: int = 0) -> float:
+    """The largest of some weights, having checked each. Rows are numbered from `start`."""
+    wrong = ~((weights >= 0) & (weights < np.inf))
     if wrong.any():
         row = int(wrong.argmax())
-        raise ValueError(f"the weight of row {row} is {numbers[row]}; weights are finite and >= 0")
-    if not numbers.any():
-        raise ValueError("all weights are 0; give at least one row a positive weight")
-    if not lightest <= numbers.max() <= heaviest:
         raise ValueError(
-            f"the largest weight is {numbers.max():g}, outside the range {lightest:g} to "
+            f"the weight of row {start + row} is {weights[row]}; weights are finite and >= 0"
+        )
+    return float(weights.max(initial=0))
+
+
+def check_heaviest(weight: float) -> None:
+    lightest, heaviest = _WEIGHT_RANGE
+    if not weight:
+        raise ValueError("all weights are 0; give at least one row a positive weight")
+    if not lightest <= weight <= heaviest:
+        raise ValueError(
+            f"the largest weight is {weight:g}, outside the range {lightest:g} to "
             f"{heaviest:g}; rescale the weights"
         )
-    return numbers
+
+
+def check_weights_shape(shape: tuple[int, ...], rows: int) -> None:
+    if shape != (rows,):
+        raise ValueError(f"weights has shape {shape}; give one for each of the {rows} rows")
 
 
 def as_centers(centers: Any, columns: int, name: str) -> Array:

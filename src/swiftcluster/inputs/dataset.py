@@ -9,6 +9,7 @@ import numpy as np
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.opening import open_block
+from swiftcluster.blocks.tally import Tally
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.inputs.layout import Layout
@@ -21,12 +22,19 @@ from swiftcluster.solver.solve import Solution
 from swiftcluster.sources.memory import MemorySource
 from swiftcluster.sources.source import Source
 
+NOTHING_TO_MEASURE = "no row that counts has anything to be measured on"
+
 
 class ColumnFigures(NamedTuple):
     """What a summary needs from the rows, in their own units. Both parts add across blocks."""
 
     overall: Moments
     within: Array  # Each column's weighted sum of squared deviations from the groups' means.
+
+    def if_unchanged(self, means: Array, recounted: Array) -> Self | None:
+        """The rows are the caller's, so they are checked to still give the means of the run."""
+        slack = 1e-9 * np.nan_to_num(self.overall.deviations) + 1e-11 * np.abs(np.nan_to_num(means))
+        return self if np.isclose(recounted, means, 0, slack, equal_nan=True).all() else None
 
 
 class Census(NamedTuple):
@@ -72,8 +80,7 @@ class MemoryDataset:
 
     def _fitted(self, preparation: Preparation, team: Team) -> Preparation:
         moments = moments_of(self.values, self.weights, team)
-        faint = (moments.deviations < 1e-150) & (np.abs(moments.means) < 1e-130)
-        if preparation.scale == "standard" and faint.any():  # It would pass as constant.
+        if preparation.scale == "standard" and (faint := moments.faint).any():
             arrays.check_resolution(self.values[:, faint], "one of the columns")
         return preparation.fitted(moments, arrays.is_sparse(self.values))
 
@@ -84,7 +91,7 @@ class _Open:
         self._prepared = prepared = preparation.apply(dataset.values, team)
         weights = prepared.select(dataset.weights)
         if prepared.kept is not None and not (prepared.kept if weights is None else weights).any():
-            raise ValueError("no row that counts has anything to be measured on")
+            raise ValueError(NOTHING_TO_MEASURE)
         self.source: Source = MemorySource(
             open_block(prepared.values, weights, team, gaps=prepared.gaps)
         )
@@ -117,31 +124,42 @@ class _GroupedRows(NamedTuple):
     threads: int
 
     def _open(self, team: Team) -> tuple[Block, Array]:
-        values, weights, labels = self.dataset.values, self.dataset.weights, self.group_ids
-        if labels.min() < 0:
-            rows = Prepared(values, labels >= 0)
-            values, weights, labels = map(rows.select, (values, weights, labels))
-        gaps = np.zeros(values.shape[1]) if self.may_have_gaps and has_gaps(values) else None
-        return open_block(values, weights, team, gaps=gaps, once=True), labels
+        values, weights = self.dataset.values, self.dataset.weights
+        gaps = self.may_have_gaps and has_gaps(values)
+        return grouped_block(values, weights, self.group_ids, gaps, team)
 
     def means(self, fallback: Array, team: Team) -> Array:
         block, labels = self._open(team)
-        tally = block.tally_of(labels, len(fallback))
-        means, empty = tally.means(np.zeros(fallback.shape), team), tally.members == 0
-        means[empty] = fallback[empty]
-        return np.where(tally.column_weights > 0, means, np.nan) if tally.has_gaps else means
+        return means_of(block.tally_of(labels, len(fallback)), fallback, team)
 
     def figures(self, means: Array) -> ColumnFigures | None:
-        """The arrays are the caller's, so they are checked to still give the means of the run."""
         if self.group_ids.max() >= len(means):
             return None
         try:
             with Team(self.threads) as team:
-                recounted, (block, labels) = self.means(means, team), self._open(team)
-                within = block.column_squares(labels, np.nan_to_num(means)).sum(0)
-                overall = moments_of(block.values, block.weights, team)
+                recounted = self.means(means, team)
+                return figures_of(*self._open(team), means).if_unchanged(means, recounted)
         except UnusableValueError:
             return None
-        slack = 1e-9 * np.nan_to_num(overall.deviations) + 1e-11 * np.abs(np.nan_to_num(means))
-        same = np.isclose(recounted, means, 0, slack, equal_nan=True).all()
-        return ColumnFigures(overall, within) if same else None
+
+
+def grouped_block(
+    values: Matrix, weights: Array | None, group_ids: Array, gaps: bool, team: Team
+) -> tuple[Block, Array]:
+    """The caller's own rows that have a group, and their groups."""
+    if group_ids.min() < 0:
+        rows = Prepared(values, group_ids >= 0)
+        values, weights, group_ids = map(rows.select, (values, weights, group_ids))
+    filling = np.zeros(values.shape[1]) if gaps else None
+    return open_block(values, weights, team, gaps=filling, once=True), group_ids
+
+
+def means_of(tally: Tally, fallback: Array, team: Team) -> Array:
+    means, empty = tally.means(np.zeros(fallback.shape), team), tally.members == 0
+    means[empty] = fallback[empty]
+    return np.where(tally.column_weights > 0, means, np.nan) if tally.has_gaps else means
+
+
+def figures_of(block: Block, labels: Array, means: Array) -> ColumnFigures:
+    within = block.column_squares(labels, np.nan_to_num(means)).sum(0)
+    return ColumnFigures(moments_of(block.values, block.weights, block.team), within)

@@ -118,18 +118,30 @@ def read(
         raise ValueError("column_names is for arrays; a table's columns already have names")
     if not table and not chosen:
         values = arrays.by_rows(arrays.as_matrix(data))
-        if names is not None:
-            _check_count(names, values.shape[1])
-        return Layout(values.shape[1], names), values
+        return named(values.shape[1], names), values
     table = table or _named(data, names)
-    if unknown := [name for name in chosen if name not in table.names]:
-        raise ValueError(
-            f"categorical names {_listed(unknown)}, but the columns are {_listed(table.names)}"
-        )
+    check_known(chosen, table.names, "categorical")
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
     layout = Layout.of(table.names, found)
     return layout, arrays.by_rows(layout._encode(table, coded, threads), any_size=True)
+
+
+def check_known(chosen: Iterable[str], names: tuple[str, ...], option: str) -> None:
+    if unknown := [name for name in chosen if name not in names]:
+        raise ValueError(f"{option} names {_listed(unknown)}, but the columns are {_listed(names)}")
+
+
+def categories_in(table: Table, name: str) -> list[str]:
+    return [text for text in _coded(table, name).texts if text is not None]
+
+
+def named(width: int, column_names: Any) -> Layout:
+    """The layout of an array."""
+    names = None if column_names is None else options.as_names(column_names, "column_names")
+    if names is not None:
+        _check_count(names, width)
+    return Layout(width, names)
 
 
 def _named(data: Any, names: tuple[str, ...] | None) -> Table:

@@ -34,6 +34,11 @@ class Moments:
     def deviations(self) -> Array:
         return np.sqrt(self.squares / np.where(self.weights, self.weights, np.nan))
 
+    @property
+    def faint(self) -> Array:
+        """The columns whose values are so small that they might pass as constant."""
+        return (self.deviations < 1e-150) & (np.abs(self.means) < 1e-130)
+
 
 def moments_of(values: Matrix, weights: Array | None, team: Team) -> Moments:
     """Of one or more rows."""

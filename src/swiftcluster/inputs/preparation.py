@@ -90,13 +90,13 @@ class Preparation(NamedTuple):
             kept = _rows_with_values(values)
         return Prepared(values if kept is None else values[kept], kept, gaps)
 
-    def pieces(self, values: Matrix, threads: int | None) -> Iterable[Prepared]:
+    def pieces(self, values: Matrix, threads: int | None, start: int = 0) -> Iterable[Prepared]:
         """Prepares new rows, a piece at a time where that saves a copy of the whole."""
         if self.changes_values or self.gaps is not None:
-            return self._pieces(values, threads)
+            return self._pieces(values, threads, start)
         return (Prepared(values),)
 
-    def _pieces(self, values: Matrix, threads: int | None) -> Iterator[Prepared]:
+    def _pieces(self, values: Matrix, threads: int | None, start: int) -> Iterator[Prepared]:
         sparse = arrays.is_sparse(values)
         if sparse:
             arrays.check_values(values, columns=self.layout.origins)
@@ -104,9 +104,9 @@ class Preparation(NamedTuple):
         for slab in arrays.slabs(values) if copied and values.shape[0] else [None]:
             with Team(threads) as team:
                 if slab is None:
-                    piece = self.apply(values, team)
+                    piece = self.apply(values, team, start)
                 else:
-                    piece = self.apply(arrays.as_dense(values[slab]), team, slab.start)
+                    piece = self.apply(arrays.as_dense(values[slab]), team, start + slab.start)
             yield piece
 
     def prepare_centers(self, centers: Array, name: str) -> Array:

@@ -1,11 +1,10 @@
 """Lloyd's loop."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
@@ -13,6 +12,9 @@ from swiftcluster.solver.problem import SILENT, Iteration, Run
 from swiftcluster.solver.repair import assign_to_all, tally_all
 from swiftcluster.solver.stopping import StopReason
 from swiftcluster.sources.source import Source
+
+if TYPE_CHECKING:
+    from swiftcluster.solver.checkpoint import Checkpoint
 
 
 class Descent(NamedTuple):
@@ -28,15 +30,23 @@ class Descent(NamedTuple):
         return self.tally.inertia
 
 
-def descend(source: Source, centers: Array, run: Run, momentum: float = 0) -> Descent:
+def descend(
+    source: Source,
+    centers: Array,
+    run: Run,
+    momentum: float = 0,
+    checkpoint: "Checkpoint | None" = None,
+) -> Descent:
     """Assigns rows and moves centres to their means until a rule is met.
 
     With `momentum` below 1, centres overshoot their means by that share of the step. The inertia
     still never rises, and long slow drifts take about half the iterations.
     """
     problem, limits = run.problem, run.problem.limits
-    history: list[Iteration] = []
+    history = checkpoint.saved.history[:-1] if checkpoint and checkpoint.saved else []
     while True:
+        if checkpoint:  # A resumed run has no running sums, and is to give the same bits.
+            source.forget_sums()
         proposed, began = centers, clock.now()
         centers, tally = assign_to_all(source, proposed, problem)
         means = tally.means(centers, source.team)
@@ -44,15 +54,21 @@ def descend(source: Source, centers: Array, run: Run, momentum: float = 0) -> De
         distance, now = tally.inertia / tally.weight, clock.now()
         change = _change(history[-1].distance, distance) if history else None
         history.append(Iteration(distance, now - run.started))
+        if checkpoint:
+            checkpoint.record(proposed, history)
         if run.observer is not SILENT:
             if len(history) <= 2:  # The planner has seen enough by the second pass.
-                run.observer.noted(f"Strategy: {next(iter(source.map(_strategy)))}.")
+                run.observer.noted(f"Strategy: {source.strategy}.")
             run.observer.iterated(len(history), history[-1], change)
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         reason = limits.reason(len(history), change, shift, source.count)
         # Under size limits, tied rows may go on trading places at no gain.
         stuck = problem.group_size is not None and change is not None and change <= 0
-        if stuck or (change is not None and not tally.moves and centers is proposed):
+        # In a fresh count every row has moved, but the same groups give the same means.
+        still = not tally.moves or (
+            (checkpoint or source.whole is None) and np.array_equal(following, centers)
+        )
+        if stuck or (change is not None and still and centers is proposed):
             reason = StopReason.CONVERGED
         # With refinement, a budget is to cover the next iteration and the closing count too.
         reserve = 0 if problem.refinement == "off" else 2 * (now - began)
@@ -64,16 +80,14 @@ def descend(source: Source, centers: Array, run: Run, momentum: float = 0) -> De
         centers = following
 
 
-def _strategy(block: Block) -> str:
-    return block.strategy
-
-
 def _change(previous: float, current: float) -> float:
     return (previous - current) / current if current > 0 else math.inf if previous > 0 else 0.0
 
 
 def recounted(source: Source, descent: Descent, run: Run) -> Descent:
     """The descent with its sums taken afresh from the rows, free of the running sums' rounding."""
+    if source.afresh:
+        return descent
     centers = descent.centers
     tally = tally_all(source, centers, afresh=True)
     means = tally.means(centers, source.team)

@@ -1,17 +1,21 @@
 """One whole run: seeding, descent, and numbering the groups."""
 
-from typing import Any, NamedTuple
+import contextlib
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.descent import Descent, descend, recounted
-from swiftcluster.solver.problem import Iteration, Observer, Problem, Run
-from swiftcluster.solver.repair import assign_to_all
+from swiftcluster.solver.problem import SILENT, Iteration, Observer, Problem, Run
+from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.solver.stopping import StopReason
 from swiftcluster.sources.source import Source
+
+if TYPE_CHECKING:
+    from swiftcluster.solver.checkpoint import Checkpoint
 
 
 class Solution(NamedTuple):
@@ -35,29 +39,48 @@ def solve(
     random: "np.random.Generator",
     observer: Observer,
     started: float,
+    checkpoint: "Checkpoint | None" = None,
 ) -> Solution:
     """`started` is the reading of `clock.now` from which the run's time counts."""
     run = Run(problem, random, observer, started, started + problem.limits.seconds)
     observer.started(source.count, problem.groups)
-    descent = search(source, run)
+    descent = search(source, run, checkpoint)
     solution = numbered(source, recounted(source, descent, run), problem)
     observer.finished(solution.reason, clock.now() - started)
     return solution
 
 
-def search(source: Source, run: Run) -> Descent:
+def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
     """Seeds, refines, and makes the last descent."""
     problem = run.problem
-    if problem.refinement == "off":
+    if checkpoint and checkpoint.saved:
+        centers, history = checkpoint.saved
+        run.observer.noted(f"Continuing from the checkpoint, at iteration {len(history)}.")
+        run = run._replace(started=run.started - history[-1].seconds)
+    elif problem.refinement == "off":
         centers = starting_centers(source, run)
     else:
-        from swiftcluster.solver.refinement import refined_start
-
         run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
-        centers = refined_start(source, run)
+        centers = _refined(source, run)
     if problem.group_size is not None:
         centers = _limit_sizes(source, centers, problem, *problem.group_size)
-    return descend(source, centers, run)
+    return descend(source, centers, run, checkpoint=checkpoint)
+
+
+def _refined(source: Source, run: Run) -> Array:
+    from swiftcluster.solver.refinement import refined_start
+
+    problem = run.problem
+    searchable = problem.groups not in (1, problem.fixed) and not isinstance(
+        problem.start, np.ndarray
+    )
+    if source.whole is None and searchable:
+        from swiftcluster.solver.rehearsal import stand_in_for
+
+        run = run._replace(observer=SILENT)
+        with contextlib.suppress(TooFewRowsError):  # All the rows may have more distinct ones.
+            return search(stand_in_for(source, run.within(0.3)), run).following
+    return refined_start(source, run)
 
 
 def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:

@@ -9,10 +9,19 @@ from swiftcluster.sources.source import Result
 
 
 class MemorySource:
+    afresh, sample_bytes = False, 0
+
     def __init__(self, block: Block) -> None:
         self.whole, self.team = block, block.team
         self.count, self.columns = block.count, block.columns
         self.weight = float(block.count if block.weights is None else block.weights.sum())
+
+    @property
+    def strategy(self) -> str:
+        return self.whole.strategy
+
+    def forget_sums(self) -> None:
+        self.whole.forget_sums()
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> tuple[Result]:
         return (task(self.whole, *arguments),)

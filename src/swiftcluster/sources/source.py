@@ -15,6 +15,12 @@ class Source(Protocol):
     columns: int
     weight: float  # Of all rows.
     team: Team  # For work on centres and samples, in this process.
+    afresh: bool  # Whether every tally is counted from the rows, with no running sums.
+    sample_bytes: int  # How large a sample may be, where `whole` is None.
+
+    @property
+    def strategy(self) -> str:
+        """How a block assigned its rows in the last pass."""
 
     @property
     def whole(self) -> Block | None:
@@ -27,4 +33,7 @@ class Source(Protocol):
         """A source in memory, for pieces of its blocks' `values` laid end to end."""
 
     def labels(self, centers: Array, numbers: Array) -> Any:
-        """For every row, the entry of `numbers` for its nearest centre."""
+        """For every row, the entry of `numbers` for its nearest centre, if `whole` is there."""
+
+    def forget_sums(self) -> None:
+        """Makes the next tally count every row afresh. It costs no pass."""

@@ -77,6 +77,26 @@ def choose_columns(table: Table, wishes: Wishes) -> Choice:
     return Choice(used, categorical, left_out, weights)
 
 
+def still_left_out(choice: Choice, first: Table, later: Table) -> Choice:
+    """The choice, with any column that only looked idle in the `first` part of a large table."""
+
+    def idle(name: str, reason: str) -> bool:
+        if reason not in ("constant", "empty", "row counter") or _is_label(later, name):
+            return True
+        values = later.numbers[name].values
+        values = values[~np.isnan(values)]
+        if reason == "row counter":
+            return bool((np.diff(values) == 1).all())
+        return bool((values == np.fmax.reduce(first.numbers[name].values)).all())
+
+    left_out = {name: reason for name, reason in choice.left_out.items() if idle(name, reason)}
+    if left_out == choice.left_out:
+        return choice
+    return choice._replace(
+        used=[name for name in first.names if name not in left_out], left_out=left_out
+    )
+
+
 def _resolve(table: Table, lists: Sequence[str]) -> list[str]:
     """Splits lists at commas, except those that are part of a column's name."""
     names = []

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import dataclasses
 import io
 import itertools
 import math
@@ -56,7 +57,7 @@ def read_delimited(data: bytes, source: str, options: ReadOptions) -> Sheet:
     if hint and options.skip_rows is None:
         options = options._replace(delimiter=options.delimiter or hint[1].decode())
         text = text[hint.end() - 1 :]  # The line stays, blank, so that lines keep their numbers.
-    delimiter = options.delimiter or _delimiter(text, options.skip_rows or 0)
+    delimiter = options.delimiter or find_delimiter(text, options.skip_rows or 0)
     head = _head(text, delimiter, options.skip_rows or 0)
     layout = find_layout(head, options, source)
     body = _Body(text, delimiter, layout, source)
@@ -71,6 +72,15 @@ def read_delimited(data: bytes, source: str, options: ReadOptions) -> Sheet:
         delimiter=delimiter,
         needs_bom=encoding != "utf-8" or data.startswith(codecs.BOM_UTF8),
     )
+
+
+def read_more(data: bytes, first: Sheet, encoding: str | None, lines_above: int) -> Sheet:
+    """A later part of the file that began with `first`."""
+    text, delimiter = as_utf8(data, encoding, first.source)[0], first.delimiter or ","
+    body = _Body(
+        text, delimiter, Layout(len(first.headers), 0, None, []), first.source, lines_above
+    )
+    return dataclasses.replace(first, stored=body.quickly() or body.carefully(), notes=[])
 
 
 def _lines(text: bytes) -> Iterator[str]:
@@ -96,7 +106,7 @@ def _head(text: bytes, delimiter: str, skipped: int) -> list[list[str]]:
     return list(itertools.islice(_records(text, delimiter), skipped + HEAD_ROWS))
 
 
-def _delimiter(text: bytes, skipped: int) -> str:
+def find_delimiter(text: bytes, skipped: int) -> str:
     """The one that splits the most rows into equally many fields."""
     start = "".join(itertools.islice(_lines(text), skipped, skipped + HEAD_ROWS)).encode()
 
@@ -119,7 +129,10 @@ def _delimiter(text: bytes, skipped: int) -> str:
 class _Body:
     """The rows below the header."""
 
-    def __init__(self, text: bytes, delimiter: str, layout: Layout, source: str) -> None:
+    def __init__(
+        self, text: bytes, delimiter: str, layout: Layout, source: str, above: int = 0
+    ) -> None:
+        self._above = above  # Lines of the file that come before `text`.
         self._text, self._delimiter, self._layout, self._source = text, delimiter, layout, source
 
     def quickly(self) -> list[Any] | None:
@@ -163,7 +176,7 @@ class _Body:
 
     def _rows(self) -> Iterator[list[str]]:
         records = _records(self._text, self._delimiter, strict=True)
-        width, line = self._layout.width, 1
+        width, line = self._layout.width, self._above + 1
         try:
             for number, row in enumerate(records):
                 if number < self._layout.first_data_row:
@@ -177,7 +190,7 @@ class _Body:
                     )
                 elif width == 1:
                     yield [""]
-                line = records.line_num + 1
+                line = self._above + records.line_num + 1
         except csv.Error:
             raise ValueError(
                 f"{self._source}: line {line} opens a quote that is not closed where its cell "

@@ -1,7 +1,7 @@
 """The chosen columns in the form that a model takes."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Features(NamedTuple):
     weights: Array | None
     notes: list[str]
     rows_with_gaps: int  # Of those that have some value.
+    strays: dict[str, tuple[int, str]]  # A column's cells with text among numbers, and the first.
 
     def rows(self, rows: Array) -> Any:
         if isinstance(self.data, dict):
@@ -33,8 +34,8 @@ class Features(NamedTuple):
 
 def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:
     """Without `gaps`, a missing value is an error."""
-    notes: list[str] = []
-    data, names = _gather(table, choice, notes)
+    strays: dict[str, tuple[int, str]] = {}
+    data, names = _gather(table, choice, strays)
     partial = 0
     for start, missing in _missing(data):
         if (
@@ -49,7 +50,7 @@ def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:
             )
         partial += int(np.count_nonzero(missing.any(1) & ~missing.all(1)))
     weights = None if choice.weights is None else _weights(table, choice.weights)
-    return Features(data, names, weights, notes, partial)
+    return Features(data, names, weights, [], partial, strays)
 
 
 def _where(table: Table, names: list[str], start: int, marked: Array) -> str:
@@ -57,7 +58,9 @@ def _where(table: Table, names: list[str], start: int, marked: Array) -> str:
     return f"column {quoted(names[place])} in {table.place(start + row)}"
 
 
-def _gather(table: Table, choice: Choice, notes: list[str]) -> tuple[Any, list[str]]:
+def _gather(
+    table: Table, choice: Choice, strays: dict[str, tuple[int, str]]
+) -> tuple[Any, list[str]]:
     if table.is_array and choice.used == table.names and not choice.categorical:
         return table.array(), table.names
     columns: dict[str, Array] = {}
@@ -71,7 +74,7 @@ def _gather(table: Table, choice: Choice, notes: list[str]) -> tuple[Any, list[s
                 return matrix, names
             columns.update(zip(names, matrix.T, strict=True))
         else:
-            columns[name] = _numbers(table, name, notes)
+            columns[name] = _numbers(table, name, strays)
     return columns if choice.categorical else np.stack(list(columns.values())).T, list(columns)
 
 
@@ -85,7 +88,7 @@ def _missing(data: Any) -> Iterator[tuple[int, Array]]:
     return ((start, missing) for start, missing in pieces if missing.any())
 
 
-def _numbers(table: Table, name: str, notes: list[str]) -> Array:
+def _numbers(table: Table, name: str, found: dict[str, tuple[int, str]]) -> Array:
     if table.is_array:
         return np.concatenate([sheet.columns[name].to_numpy() for sheet in table.sheets])
     if name not in table.numbers:
@@ -103,15 +106,19 @@ def _numbers(table: Table, name: str, notes: list[str]) -> Array:
         first = f"{quoted(table.cell(name, strays[0]))} in {table.place(strays[0])}"
         if np.isnan(values).all():
             raise ValueError(f"column {quoted(name)} must hold numbers, but has {first}")
-        notes.append(
-            f"Column {quoted(name)} has {counted(len(strays), 'cell')} with text in place of a "
-            f"number, taken as missing: {first}{', and others' * (len(strays) > 1)}."
-        )
+        found[name] = len(strays), first
     return values
 
 
+def stray_note(name: str, count: int, first: str) -> str:
+    return (
+        f"Column {quoted(name)} has {counted(count, 'cell')} with text in place of a "
+        f"number, taken as missing: {first}{', and others' * (count > 1)}."
+    )
+
+
 def _weights(table: Table, name: str) -> Array:
-    weights = _numbers(table, name, []).astype(np.float64)
+    weights = _numbers(table, name, {}).astype(np.float64)
     weights[table.totals] = 0
     for row in np.flatnonzero(~(weights >= 0)).tolist():
         if any(table.cell(other, row).strip() for other in table.names):
@@ -124,8 +131,8 @@ def _weights(table: Table, name: str) -> Array:
 
 
 def features_for(
-    sheets: Sequence[Sheet],
-    decimal: str | None,
+    sheets: list[Sheet],
+    tabled: Callable[[list[Sheet], Iterable[str]], Table],
     names: Sequence[str] | None,
     categorical: Mapping[str, Collection[str]],
 ) -> tuple[Table, Features]:
@@ -136,7 +143,7 @@ def features_for(
     """
     first = sheets[0]
     if names is None:
-        table = Table(sheets, decimal)
+        table = tabled(sheets, ())
         features = features_of(table, choice := choose_columns(table, Wishes()))
         features.notes.append(f"The model has no column names; used {listed(choice.used)}.")
         return table, features
@@ -145,7 +152,7 @@ def features_for(
     else:
         found = {name: _column_for(first, name) for name in names}
     used, labels = list(dict.fromkeys(found.values())), [found[name] for name in categorical]
-    table = Table(sheets, decimal, set(used) - set(labels))
+    table = tabled(sheets, set(used) - set(labels))
     features = features_of(table, Choice(used, labels, {}))
     if len(features.names) != len(names):
         raise ValueError(
@@ -179,4 +186,9 @@ def _column_for(sheet: Sheet, name: str) -> str:
 def centers_from(path: str, names: Sequence[str], categorical: Collection[str]) -> Any:
     """A file with a row for each centre, and the columns that are clustered."""
     sheets = read_sheets([path], ReadOptions())
-    return features_for(sheets, None, names, dict.fromkeys(categorical, ()))[1].data
+    return features_for(
+        sheets,
+        lambda sheets, numeric: Table(sheets, None, numeric),
+        names,
+        dict.fromkeys(categorical, ()),
+    )[1].data

@@ -3,16 +3,17 @@
 import functools
 import textwrap
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from swiftcluster.clustering import Clustering
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.tables.columns import Choice
-from swiftcluster.tables.features import Features
-from swiftcluster.tables.table import Table
+from swiftcluster.sources.stored import HeldArray, rows_from
+from swiftcluster.tables.loading import Loaded
 from swiftcluster.tables.wording import counted, listed, printable, shortened
+
+if TYPE_CHECKING:
+    from swiftcluster.clustering import Clustering
 
 MOST_GROUPS_SHOWN = 100
 _MOST_COLUMNS_SHOWN = 40
@@ -26,21 +27,20 @@ class Findings:
 
     def __init__(
         self,
-        table: Table,
-        choice: Choice,
-        features: Features,
-        clustering: Clustering,
+        loaded: Loaded,
+        clustering: "Clustering",
         selection: Any = None,
     ) -> None:
-        self.table, self.choice, self.features = table, choice, features
+        self.table, self.outline, self.choice, self.features = loaded
+        outline, features = self.outline, self.features
         self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
-        self.ungrouped = table.count - int(clustering.sizes.sum())
-        self.notes = table.notes + features.notes
+        self.ungrouped = outline.count - int(clustering.sizes.sum())
+        self.notes = outline.notes
         if features.rows_with_gaps:
             rows = counted(features.rows_with_gaps, "row")
             self.notes.append(f"{rows} with gaps, measured on the values that are there.")
         if self.ungrouped:
-            first = table.place(int(clustering.group_ids.argmin()))
+            first = outline.place(_first_ungrouped(clustering.group_ids))
             lacking = "no direction" if self.summary.metric == "cosine" else "nothing to measure"
             self.notes.append(
                 f"{counted(self.ungrouped, 'row')} without a group, having {lacking} "
@@ -88,12 +88,12 @@ class Findings:
     def preface(self) -> list[str]:
         """What was read, and what was done with it."""
         table, choice = self.table, self.choice
-        sources = listed([PurePath(sheet.source).name for sheet in table.sheets], 3)
+        sources = listed([PurePath(source).name for source in self.outline.sources], 3)
         unnamed = ", with no header" * bool(not table.first.named and table.first.delimiter)
         used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
         most = _MOST_COLUMNS_SHOWN if len(used) <= _MOST_COLUMNS_SHOWN else 8
         lines = [
-            f"Read {counted(table.count, 'row')} from {sources}{unnamed}.",
+            f"Read {counted(self.outline.count, 'row')} from {sources}{unnamed}.",
             f"Used {counted(len(used), 'column')}: {listed(used, most)}.",
         ]
         by_reason: dict[str, list[str]] = {}
@@ -134,7 +134,7 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         clustering, summary = self.clustering, self.summary
         figures = {
-            "rows": self.table.count,
+            "rows": self.outline.count,
             "ungrouped_rows": self.ungrouped,
             "columns": summary.columns,
             "left_out": self.choice.left_out,
@@ -160,6 +160,15 @@ class Findings:
                 "scores": [score._asdict() for score in selection.scores],
             }
         return _plain(figures)
+
+
+def _first_ungrouped(group_ids: Array) -> int:
+    """A run at a time, since the groups may be in a scratch file."""
+    stored, step = HeldArray(group_ids), 1 << 20
+    runs = (
+        (start, rows_from(stored, start, start + step)) for start in range(0, stored.count, step)
+    )
+    return next(start + int(run.argmin()) for start, run in runs if run.min() < 0)
 
 
 def _plain(value: Any) -> Any:

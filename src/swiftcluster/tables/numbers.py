@@ -188,7 +188,7 @@ def _mark(column: Shapes, shown: str, sheet: Sheet) -> tuple[str, str | None]:
     return ".", None
 
 
-def vectors(column: Any) -> Array:
+def vectors(column: Any, above: int = 0) -> Array:
     """A column of lists as a matrix. A missing list is a row of gaps."""
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     width = int(lengths.max())
@@ -196,8 +196,8 @@ def vectors(column: Any) -> Array:
     if (uneven := present & (lengths != lengths[present.argmax()])).any():
         first, other = present.argmax(), uneven.argmax()
         raise ValueError(
-            f"has {lengths[first]} numbers in row {first + 1} but {lengths[other]} in row "
-            f"{other + 1}; make them equally long"
+            f"has {lengths[first]} numbers in row {above + first + 1} but {lengths[other]} in row "
+            f"{above + other + 1}; make them equally long"
         )
     if not width:
         raise ValueError("has no values")

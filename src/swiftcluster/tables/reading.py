@@ -1,11 +1,12 @@
 """From the names of files to their sheets."""
 
+import contextlib
 import dataclasses
 import gzip
 import io
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,9 @@ from swiftcluster.tables.delimited import read_delimited
 from swiftcluster.tables.formats import STANDARD_STREAM, SUPPORTED, format_of
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_text, unnamed
 from swiftcluster.tables.typed import read_json_lines, read_workbook
-from swiftcluster.tables.wording import counted, listed
+from swiftcluster.tables.wording import listed
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _SIGNATURES = {
     b"PAR1": "parquet",
     b"\x93NUMPY": "npy",
@@ -34,19 +35,23 @@ def read_sheets(paths: Sequence[str], options: ReadOptions) -> list[Sheet]:
     sheets = [read_sheet(path, options) for path in paths]
     first = sheets[0]
     for sheet in sheets[1:]:
-        lacking = [name for name in first.names if sheet.find(name) is None]
-        extra = [name for name in sheet.names if first.find(name) is None]
-        if lacking or extra or len(sheet.names) != len(first.names):
-            raise ValueError(
-                f"{sheet.source} and {first.source} differ in the columns "
-                f"{listed(lacking + extra or sheet.names)}; files of one table need the same ones"
-            )
+        check_same_columns(first, sheet)
     if not any(sheet.count for sheet in sheets):
         raise ValueError(f"{first.source} has {'a header but ' * first.named}no rows")
-    return [_in_order_of(first, sheet) for sheet in sheets if sheet.count]
+    return [in_order_of(first, sheet) for sheet in sheets if sheet.count]
 
 
-def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
+def check_same_columns(first: Sheet, sheet: Sheet) -> None:
+    lacking = [name for name in first.names if sheet.find(name) is None]
+    extra = [name for name in sheet.names if first.find(name) is None]
+    if lacking or extra or len(sheet.names) != len(first.names):
+        raise ValueError(
+            f"{sheet.source} and {first.source} differ in the columns "
+            f"{listed(lacking + extra or sheet.names)}; files of one table need the same ones"
+        )
+
+
+def in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
     if sheet.names == first.names:
         return sheet
     order = [sheet.names.index(sheet.require(name)) for name in first.names]
@@ -62,16 +67,12 @@ def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
 def read_sheet(path: str, options: ReadOptions) -> Sheet:
     source = "standard input" if path == STANDARD_STREAM else path
     kind, gzipped = format_of(path)
-    try:
+    with named_errors(source):
         if kind in ("parquet", "npy") and not gzipped and Path(path).is_file():
             return _read_parquet(path, source) if kind == "parquet" else _read_array(path, source)
         data = sys.stdin.buffer.read() if path == STANDARD_STREAM else Path(path).read_bytes()
-        if data.startswith(_GZIP):
+        if data.startswith(GZIP):
             data = gzip.decompress(data)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{source} is a damaged gzip file ({error})") from None
-    except OSError as error:
-        raise OSError(f"cannot read {source}: {error.strerror or error}") from None
     if not data:
         raise ValueError(f"{source} is empty")
     if kind is None or path == STANDARD_STREAM:
@@ -83,24 +84,43 @@ def read_sheet(path: str, options: ReadOptions) -> Sheet:
     if kind == "jsonl":
         return read_json_lines(data, source, options)
     if kind == "xlsx":
-        return _without_repeated_headers(read_workbook(data, source, options))
+        return without_repeated_headers(read_workbook(data, source, options))
     try:
-        return _without_repeated_headers(read_delimited(data, source, options))
+        return without_repeated_headers(read_delimited(data, source, options))
     except ValueError as error:
         if kind or path == STANDARD_STREAM:
             raise
         raise ValueError(f"{error} (it was read as CSV; the formats are {SUPPORTED})") from None
 
 
-def _read_parquet(file: Any, source: str) -> Sheet:
+@contextlib.contextmanager
+def named_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{source} is a damaged gzip file ({error})") from None
+    except OSError as error:
+        raise OSError(f"cannot read {source}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def parquet_file(file: Any, source: str, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet
 
     try:
         # Given a name, Arrow would take one such as s3://a/b.parquet for an address.
         with pa.OSFile(file) if isinstance(file, str) else file as stream:
-            table = pyarrow.parquet.ParquetFile(stream).read()
+            yield pyarrow.parquet.ParquetFile(stream, **options)
     except pa.ArrowException as error:
         raise ValueError(f"{source} is not a readable Parquet file ({error})") from None
+
+
+def _read_parquet(file: Any, source: str) -> Sheet:
+    with parquet_file(file, source) as opened:
+        return arrow_sheet(opened.read(), source)
+
+
+def arrow_sheet(table: Any, source: str) -> Sheet:
     if not table.num_columns:
         raise ValueError(f"{source} is empty")
     columns = [
@@ -117,6 +137,10 @@ def _read_array(file: str | io.BytesIO, source: str) -> Sheet:
             array = np.lib.format.read_array(file, allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise ValueError(f"{source} is not a readable .npy file of numbers ({error})") from None
+    return array_sheet(array, source)
+
+
+def array_sheet(array: Any, source: str) -> Sheet:
     if array.dtype.names and array.ndim == 1:
         fields = [pa.chunked_array([array[name].tolist()]) for name in array.dtype.names]
         return Sheet(source, list(array.dtype.names), fields)
@@ -130,7 +154,7 @@ def _read_array(file: str | io.BytesIO, source: str) -> Sheet:
     return Sheet(source, unnamed(matrix.shape[1]), [], named=False, matrix=matrix)
 
 
-def _without_repeated_headers(sheet: Sheet) -> Sheet:
+def without_repeated_headers(sheet: Sheet) -> Sheet:
     """Files that were joined end to end, and printed reports, have their header more than once."""
     if not sheet.named or not all(map(is_text, sheet.stored)):
         return sheet
@@ -148,8 +172,5 @@ def _without_repeated_headers(sheet: Sheet) -> Sheet:
         sheet,
         stored=[column.filter(kept) for column in sheet.stored],
         originals=sheet.originals and [[each[row] for row in rows] for each in sheet.originals],
-        notes=[
-            *sheet.notes,
-            f"Skipped {counted(sheet.count - len(rows), 'repeat')} of the header.",
-        ],
+        repeats=sheet.count - len(rows),
     )

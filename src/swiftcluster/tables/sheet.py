@@ -38,6 +38,10 @@ class Sheet:
     originals: list[Sequence[Any]] | None = None
     delimiter: str | None = None  # Of a text file, whose cells have no types.
     needs_bom: bool = False  # Whether it came from a program that does not assume UTF-8.
+    repeats: int = 0  # Of the header, which have been skipped.
+    # Where this is one part of a file: the rows above it, and what their numbers add up to.
+    first_row: int = 0
+    sums_above: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = distinct_names(self.headers)

@@ -24,13 +24,19 @@ class Table:
     """Sheets with the same columns. Columns named in `numeric` are converted whatever they hold."""
 
     def __init__(
-        self, sheets: Sequence[Sheet], decimal: str | None = None, numeric: Iterable[str] = ()
+        self,
+        sheets: Sequence[Sheet],
+        decimal: str | None = None,
+        numeric: Iterable[str] = (),
+        several: bool = False,
     ) -> None:
+        """`several` says that there are other files than these, so messages have to name them."""
+        self.several = several or len(sheets) > 1
         self.sheets, self.first, self.names = sheets, sheets[0], sheets[0].names
         self.starts = np.cumsum([0] + [sheet.count for sheet in sheets])
         self.count = int(self.starts[-1])
         self.notes = [
-            f"{sheet.source}: {note}" if len(sheets) > 1 else note
+            f"{sheet.source}: {note}" if self.several else note
             for sheet in sheets
             for note in sheet.notes
         ]
@@ -82,7 +88,7 @@ class Table:
     def place(self, row: int) -> str:
         """A row as messages name it, counting from 1 below the header."""
         sheet, row = self._locate(row)
-        return f"row {row + 1}" + f" of {sheet.source}" * (len(self.sheets) > 1)
+        return f"row {sheet.first_row + row + 1}" + f" of {sheet.source}" * self.several
 
     def cell(self, name: str, row: int) -> str:
         sheet, row = self._locate(row)
@@ -100,7 +106,7 @@ class Table:
         parts: list[Array] = []
         for sheet in self.sheets:
             try:
-                parts.append(vectors(sheet.columns[name]))
+                parts.append(vectors(sheet.columns[name], sheet.first_row))
                 if parts[-1].shape[1] != parts[0].shape[1]:
                     raise ValueError(f"has vectors of another length than in {self.first.source}")
             except ValueError as error:
@@ -151,7 +157,10 @@ def _totals_row(sheet: Sheet, numbers: dict[str, Numbers]) -> int | None:
         return None
     with np.errstate(all="ignore"):
         adds_up = any(
-            values[row] and np.isclose(values[row], np.nansum(values[:row]), rtol=1e-3)
-            for values, _, _ in numbers.values()
+            values[row]
+            and np.isclose(
+                values[row], sheet.sums_above.get(name, 0) + np.nansum(values[:row]), rtol=1e-3
+            )
+            for name, (values, _, _) in numbers.items()
         )
     return row if adds_up else None

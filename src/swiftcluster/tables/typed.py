@@ -46,9 +46,14 @@ def _sheet(source: str, headers: list[str], values: list[Sequence[Any]], **rest:
     return Sheet(source, headers, [_column(each) for each in values], originals=values, **rest)
 
 
-def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Sheet:
+def read_json_lines(
+    data: bytes, source: str, options: ReadOptions, above: int = 0, known: list[str] | None = None
+) -> Sheet:
+    """For a later part of a file, `above` counts the earlier lines, with their `known` keys."""
     records: list[Any] = []
-    for number, line in enumerate(as_utf8(data, options.encoding, source)[0].splitlines(), 1):
+    for number, line in enumerate(
+        as_utf8(data, options.encoding, source)[0].splitlines(), above + 1
+    ):
         if not line.strip():
             continue
         try:
@@ -67,6 +72,12 @@ def read_json_lines(data: bytes, source: str, options: ReadOptions) -> Sheet:
             raise ValueError(f"{source} has a list of objects; give one object on each line")
         return _sheet(source, ["vector"], [records])
     keys = list({key: None for record in records for key in record})
+    if known and (late := [key for key in keys if key not in known]):
+        raise ValueError(
+            f"{source} first has the key {quoted(late[0])} below line {above}, and is too large to "
+            "read at once; give that key on the first line too, or raise the memory limit"
+        )
+    keys = known or keys
     return _sheet(source, keys, [[record.get(key) for record in records] for key in keys])
 
 

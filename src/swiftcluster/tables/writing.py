@@ -3,8 +3,9 @@
 import codecs
 import contextlib
 import gzip
+import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables import workbook
+from swiftcluster.tables.column_types import typed
 from swiftcluster.tables.delimited import holds
 from swiftcluster.tables.formats import SUPPORTED, Format, format_of
 from swiftcluster.tables.numbers import in_parallel
@@ -22,6 +24,8 @@ from swiftcluster.tables.typed import as_text
 from swiftcluster.tables.wording import quoted
 
 _CELLS_AT_ONCE = 1 << 19
+
+Grouped = tuple[Table, Array, Array]  # A table or a part of one, with its groups and distances.
 
 
 def output_format(path: str) -> Format:
@@ -50,30 +54,40 @@ def added_names(table: Table) -> list[str]:
     return [free_name("group", taken), free_name("distance", taken)]
 
 
-def write_table(
-    table: Table, groups: Array, distances: Array, stream: Any, form: Format
-) -> Iterator[float]:
-    """Yields the fraction done as it goes. A row whose group is negative gets empty cells."""
-    blank = groups < 0
-    added = [pa.chunked_array([pa.array(each, mask=blank)]) for each in (groups, distances)]
+def write_table(parts: Iterable[Grouped], stream: Any, form: Format) -> Iterator[int]:
+    """Yields the rows done as it goes. A row whose group is negative gets empty cells."""
+    done, parquet = 0, None
     with contextlib.ExitStack() as stack:
         if form.gzipped:
             stream = stack.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))
-        if form.kind == "npy":
-            _write_array(table, added, stream)
-            return
-        if form.kind == "parquet":
-            _write_parquet(table, added, stream)
-            return
-        if form.kind == "jsonl":
-            counts = _write_json_lines(table, added, stream)
-        elif form.kind == "xlsx":
-            headers = table.first.headers + added_names(table)
-            counts = workbook.write_workbook(headers, _rows(table, added, workbook.cells), stream)
-        else:
-            counts = _write_delimited(table, added, stream, form)
-        for count in counts:
-            yield count / table.count
+        for table, groups, distances in parts:
+            check_writable(table, form)
+            added = [
+                pa.chunked_array([pa.array(each, mask=groups < 0)]) for each in (groups, distances)
+            ]
+            counts: Iterable[int] = ()
+            if form.kind == "npy":
+                _write_array(table, added, stream, done)
+            elif form.kind == "parquet":
+                from pyarrow.parquet import ParquetWriter
+
+                rows = _arrow_table(table, added)
+                parquet = parquet or stack.enter_context(ParquetWriter(stream, rows.schema))
+                parquet.write_table(rows)
+            elif form.kind == "jsonl":
+                counts = _write_json_lines(table, added, stream)
+            elif form.kind == "xlsx":
+                headers = table.first.headers + added_names(table)
+                counts = workbook.write_workbook(
+                    headers, _rows(table, added, workbook.cells), stream
+                )
+            else:
+                if not done:
+                    style = _Style(table, form)
+                    stream.write(style.header)
+                counts = _write_delimited(table, added, stream, style)
+            yield from (done + count for count in counts)
+            yield (done := done + table.count)
 
 
 def _batches(table: Table, added: list[Any]) -> Iterator[tuple[Sheet, slice, list[Any]]]:
@@ -89,23 +103,27 @@ def _batches(table: Table, added: list[Any]) -> Iterator[tuple[Sheet, slice, lis
             )
 
 
-def _write_delimited(
-    table: Table, added: list[Any], stream: IO[bytes], form: Format
-) -> Iterator[int]:
-    own = table.first.delimiter
-    delimiter = "\t" if form.kind == "tsv" else own if own in (";", "|") else ","
+class _Style:
+    """That of a table's first file, or of its first part."""
 
+    def __init__(self, table: Table, form: Format) -> None:
+        own, self.decimal = table.first.delimiter, table.decimal
+        self.delimiter = "\t" if form.kind == "tsv" else own if own in (";", "|") else ","
+        names = [pa.chunked_array([[name]]) for name in table.first.headers + added_names(table)]
+        self.header = codecs.BOM_UTF8 * table.first.needs_bom + _lines(names, self.delimiter)
+
+
+def _write_delimited(
+    table: Table, added: list[Any], stream: IO[bytes], style: _Style
+) -> Iterator[int]:
     def lines(batch: tuple[Sheet, slice, list[Any]]) -> Any:
         sheet, rows, (groups, distances) = batch
         distances = text_of(distances)
-        if table.decimal == ",":
+        if style.decimal == ",":
             distances = pc.replace_substring(distances, ".", ",")
         cells = [column[rows] for column in sheet.columns.values()]
-        return _lines([*cells, groups, distances], delimiter)
+        return _lines([*cells, groups, distances], style.delimiter)
 
-    headers = [pa.chunked_array([[name]]) for name in table.first.headers + added_names(table)]
-    stream.write(codecs.BOM_UTF8 * table.first.needs_bom)
-    stream.write(_lines(headers, delimiter))
     batches, step = list(_batches(table, added)), 4 * pa.cpu_count()
     for start in range(0, len(batches), step):
         for text in in_parallel(lines, batches[start : start + step], table.count):
@@ -132,21 +150,6 @@ def _lines(columns: list[Any], delimiter: str) -> Any:
     return data[: np.frombuffer(offsets, np.int32, len(lines) + 1)[-1]]
 
 
-def _typed(column: Any) -> Any:
-    """Text as numbers, if each would be written back exactly as it was typed."""
-    cells = pc.if_else(pc.equal(column, ""), None, column)
-    for kind in pa.int64(), pa.float64():
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells[:1000].cast(kind)
-            numbers = cells.cast(kind)
-            same = pc.equal(
-                numbers.cast(pa.string()), pc.replace_substring_regex(cells, r"\.0$", "")
-            )
-            if pc.all(pc.and_(same, pc.is_finite(numbers))).as_py():
-                return numbers
-    return column
-
-
 def _whole_column(table: Table, name: str) -> Any:
     parts = [sheet.columns[name] for sheet in table.sheets]
     untyped = all(sheet.delimiter for sheet in table.sheets)
@@ -156,7 +159,7 @@ def _whole_column(table: Table, name: str) -> Any:
             return pa.concat_tables(tables, promote_options="permissive")[name]
         parts, untyped = [text_of(part).cast(pa.string()) for part in parts], True
     column = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-    return _typed(column) if untyped else column
+    return typed(column) if untyped else column
 
 
 def _keys(table: Table) -> list[str]:
@@ -165,11 +168,9 @@ def _keys(table: Table) -> list[str]:
     return (headers if len(set(headers)) == len(headers) else table.names) + added_names(table)
 
 
-def _write_parquet(table: Table, added: list[Any], stream: IO[bytes]) -> None:
-    import pyarrow.parquet
-
+def _arrow_table(table: Table, added: list[Any]) -> Any:
     columns = in_parallel(lambda name: _whole_column(table, name), table.names, table.count)
-    pyarrow.parquet.write_table(pa.table(columns + added, _keys(table)), stream)
+    return pa.table(columns + added, _keys(table))
 
 
 def _rows(table: Table, added: list[Any], untyped: Any) -> Iterator[Sequence[Any]]:
@@ -185,12 +186,12 @@ def _rows(table: Table, added: list[Any], untyped: Any) -> Iterator[Sequence[Any
 
 
 def _write_json_lines(table: Table, added: list[Any], stream: IO[bytes]) -> Iterator[int]:
-    typed = {
-        id(s): {n: _typed(c) for n, c in s.columns.items()} for s in table.sheets if s.delimiter
+    by_sheet = {
+        id(s): {n: typed(c) for n, c in s.columns.items()} for s in table.sheets if s.delimiter
     }
     keys = _keys(table)
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text).encode
-    rows = _rows(table, added, lambda s, name, rows: typed[id(s)][name][rows].to_pylist())
+    rows = _rows(table, added, lambda s, name, rows: by_sheet[id(s)][name][rows].to_pylist())
     for count, row in enumerate(rows):
         record = dict(zip(keys, row, strict=True))
         try:
@@ -205,7 +206,7 @@ def _constant(word: str) -> str | None:
     return None if word == "NaN" else word
 
 
-def _write_array(table: Table, added: list[Any], stream: IO[bytes]) -> None:
+def _write_array(table: Table, added: list[Any], stream: IO[bytes], above: int) -> None:
     if table.is_array:
         columns = [table.array()]
     else:
@@ -214,4 +215,9 @@ def _write_array(table: Table, added: list[Any], stream: IO[bytes]) -> None:
             for name in table.names
         ]
     columns += [each.cast(pa.float64()).to_numpy() for each in added]
-    np.save(stream, np.column_stack(columns))
+    rows = np.ascontiguousarray(np.column_stack(columns), "<f8")
+    header = {"descr": "<f8", "fortran_order": False, "shape": (above + len(rows), rows.shape[1])}
+    stream.seek(0)  # NumPy pads a header so that its length does not change as rows are added.
+    np.lib.format.write_array_header_1_0(stream, header)
+    stream.seek(0, io.SEEK_END)
+    stream.write(rows.data)

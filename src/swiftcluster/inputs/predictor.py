@@ -1,0 +1,66 @@
+"""Measuring new rows that are in memory against finished centres."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.blocks.nearest import Nearest
+from swiftcluster.blocks.opening import open_block
+from swiftcluster.inputs.preparation import Preparation, Prepared
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+
+
+class Predictor:
+    """It is small, and pickles. Errors number the rows from `start`."""
+
+    def __init__(
+        self, preparation: Preparation, centers: Array, tie_order: Array, threads: int | None
+    ) -> None:
+        self.preparation, self.centers, self.tie_order = preparation, centers, tie_order
+        self.threads, self._nearest = threads, Nearest(centers, tie_order)
+
+    def on_threads(self, threads: int) -> "Predictor":
+        return Predictor(self.preparation, self.centers, self.tie_order, threads)
+
+    def labels(self, data: Any, start: int = 0) -> Array:
+        return _joined(self._each_piece(data, start, self._labels))
+
+    def distances(self, data: Any, start: int = 0) -> Array:
+        return _joined(self._each_piece(data, start, self._distances))
+
+    def own_distances(self, data: Any, start: int = 0) -> tuple[Array, Array]:
+        labels, distances = zip(*self._each_piece(data, start, self._own_distances), strict=True)
+        return _joined(labels), _joined(distances)
+
+    def _each_piece(self, data: Any, start: int, measure: Callable[[Prepared], Any]) -> list[Any]:
+        values = self.preparation.layout.matrix(data, self.threads)
+        try:
+            return list(map(measure, self.preparation.pieces(values, self.threads, start)))
+        except UnusableValueError:
+            self.preparation.name_fault(values, start)
+            raise
+
+    def _labels(self, rows: Prepared) -> Array:
+        return rows.spread(self._nearest.labels(rows.values, self.threads, rows.gaps), -1)
+
+    def _distances(self, rows: Prepared) -> Array:
+        with Team(self.threads) as team:
+            block = open_block(rows.values, None, team, gaps=rows.gaps, once=True)
+            return rows.spread(block.distances(self.centers), np.nan)
+
+    def _own_distances(self, rows: Prepared) -> tuple[Array, Array]:
+        labels, squares = np.empty(0, np.int32), np.empty(0)
+        if rows.values.shape[0]:
+            numbers = self.tie_order
+            centers = self.centers.take(numbers, 0)
+            with Team(self.threads) as team:
+                block = open_block(rows.values, None, team, gaps=rows.gaps, once=True)
+                squares, labels = block.own_distances(centers), block.final_labels(centers, numbers)
+        return rows.spread(labels, -1), rows.spread(np.sqrt(squares, out=squares), np.nan)
+
+
+def _joined(pieces: Any) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

@@ -1,0 +1,1 @@
+"""Data in files and on Dask clusters, as datasets that a model can open."""

@@ -1,0 +1,182 @@
+"""Preparing rows that come in chunks, and reporting on them, wherever the chunks live."""
+
+import abc
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.blocks.opening import open_block
+from swiftcluster.blocks.tally import Tally
+from swiftcluster.inputs import arrays
+from swiftcluster.inputs.dataset import (
+    NOTHING_TO_MEASURE,
+    Census,
+    ColumnFigures,
+    figures_of,
+    grouped_block,
+    means_of,
+)
+from swiftcluster.inputs.layout import Layout
+from swiftcluster.inputs.moments import Moments, moments_of
+from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.inputs.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.solver.repair import TooFewRowsError
+from swiftcluster.solver.solve import Solution
+from swiftcluster.sources.chunks import Chunk, ChunkedSource, Store
+from swiftcluster.sources.source import Result, Source
+
+
+class ChunkedDataset(abc.ABC):
+    layout: Layout
+    count: int
+    weight: float
+
+    @abc.abstractmethod
+    def store(self, threads: int, passes: bool = True) -> Store:
+        """A new one. Without `passes`, it is to serve a single job."""
+
+    @abc.abstractmethod
+    def group_ids(
+        self, predictor: Predictor, labels: Callable[[Store | None], Iterable[Array]]
+    ) -> Any:
+        """`labels` makes a pass over a store, by default the run's, for each chunk's groups."""
+
+    @contextlib.contextmanager
+    def open(self, preparation: Preparation, team: Team) -> Iterator["_Open"]:
+        store = self.store(team.threads)
+        try:
+            yield _Open(self, store, preparation, team)
+        except TooFewRowsError:
+            arrays.check_resolution(_extremes(store))
+            raise
+
+
+class _Rows(NamedTuple):
+    """The jobs that run beside the chunks."""
+
+    preparation: Preparation
+    gappy: bool = False  # Whether any chunk has a missing value. Their tallies must be alike.
+
+    @property
+    def gaps(self) -> Array | None:
+        return self.preparation.gaps if self.gappy else None
+
+    def survey(self, chunk: Chunk, team: Team) -> tuple[Moments, bool]:
+        values = _values(chunk)
+        try:
+            moments, gappy = moments_of(values, chunk.weights, team), has_gaps(values)
+            if gappy and self.preparation.missing == "error":
+                raise UnusableValueError
+        except UnusableValueError:
+            self.preparation.name_fault(values, chunk.start)
+            raise
+        return moments, gappy
+
+    def run(
+        self, chunk: Chunk, team: Team, task: Callable[..., Result], *arguments: Any
+    ) -> Result | None:
+        try:
+            if chunk.block is None:
+                rows = self.preparation.apply(_values(chunk), team, chunk.start)
+                chunk.kept, weights = rows.kept, rows.select(chunk.weights)
+                chunk.block = open_block(
+                    rows.values, weights, team, gaps=self.gaps, start=chunk.start, once=chunk.once
+                )
+            return task(chunk.block, *arguments) if chunk.block.count else None
+        except UnusableValueError:
+            self.preparation.name_fault(_values(chunk), chunk.start)
+            raise
+
+    def labels(self, chunk: Chunk, team: Team, centers: Array, numbers: Array) -> Array:
+        found = self.run(chunk, team, Block.final_labels, centers, numbers)
+        labels = np.empty(0, np.int32) if found is None else found
+        return Prepared(None, chunk.kept).spread(labels, -1)
+
+    def recount(
+        self, chunk: Chunk, team: Team, centers: Array, numbers: Array, means: Array | None
+    ) -> tuple[Tally, ColumnFigures | None] | None:
+        """The tally of the caller's own values and, given their `means`, the summary's figures."""
+        group_ids = self.labels(chunk, team, centers, numbers)
+        if group_ids.max() < 0:
+            return None
+        block, labels = grouped_block(_values(chunk), chunk.weights, group_ids, self.gappy, team)
+        figures = None if means is None else figures_of(block, labels, means)
+        return block.tally_of(labels, len(centers)), figures
+
+
+def _values(chunk: Chunk) -> Array:
+    return arrays.by_rows(arrays.real_array(chunk.values, "the data"))
+
+
+def _size(block: Block) -> Array:
+    return np.array([block.count, block.count if block.weights is None else block.weights.sum()])
+
+
+def _range(chunk: Chunk, _: Team) -> Array:
+    return np.array([np.fmin.reduce(_values(chunk)), np.fmax.reduce(_values(chunk))], np.float64)
+
+
+def _extremes(store: Store) -> Array:
+    """Each column's least value, and below it the greatest."""
+    ranges = np.concatenate(list(store.each(_range)))
+    return np.array([np.fmin.reduce(ranges), np.fmax.reduce(ranges)])
+
+
+class _Open:
+    def __init__(
+        self, dataset: ChunkedDataset, store: Store, preparation: Preparation, team: Team
+    ) -> None:
+        rows, count, weight = _Rows(preparation), dataset.count, dataset.weight
+        if preparation.needs_moments:
+            moments, gappy = functools.reduce(
+                lambda one, other: (one[0] + other[0], one[1] or other[1]), store.each(rows.survey)
+            )
+            if preparation.scale == "standard" and (faint := moments.faint).any():
+                arrays.check_resolution(_extremes(store)[:, faint], "one of the columns")
+            rows = _Rows(preparation.fitted(moments), gappy)
+        if preparation.missing == "ignore" and (rows.gappy or preparation.metric == "cosine"):
+            sizes = (size for size in store.each(rows.run, _size) if size is not None)
+            measured, weight = sum(sizes, np.zeros(2)).tolist()
+            count = int(measured)
+            if not weight:
+                raise ValueError(NOTHING_TO_MEASURE)
+        self._dataset, self._store, self._rows = dataset, store, rows
+        self.preparation, shape = rows.preparation, (count, dataset.layout.width)
+        self.source: Source = ChunkedSource(store, rows, shape, weight, team)
+
+    def census(self, solution: Solution) -> Census:
+        dataset, rows, team = self._dataset, self._rows, self.source.team
+        grouping = solution.centers.take(solution.tie_order, 0), solution.tie_order
+        means = solution.means
+        if self.preparation.changes_values:
+            counts = filter(None, self._store.each(rows.recount, *grouping, None))
+            tally = functools.reduce(operator.add, (tally for tally, _ in counts))
+            means = means_of(tally, self.preparation.restore_centers(solution.centers), team)
+        group_ids = dataset.group_ids(
+            Predictor(self.preparation, solution.centers, solution.tie_order, team.threads),
+            lambda store: (store or self._store).each(rows.labels, *grouping),
+        )
+        later = functools.partial(_figures, dataset, rows, grouping, means, team.threads)
+        return Census(group_ids, means, later)
+
+
+def _figures(
+    dataset: ChunkedDataset, rows: _Rows, grouping: tuple[Array, Array], means: Array, threads: int
+) -> ColumnFigures | None:
+    def added(one: Any, other: Any) -> tuple[Tally, ColumnFigures]:
+        return one[0] + other[0], ColumnFigures(*map(operator.add, one[1], other[1]))
+
+    try:
+        counts = dataset.store(threads, passes=False).each(rows.recount, *grouping, means)
+        tally, figures = functools.reduce(added, filter(None, counts))
+    except (OSError, ValueError):  # The file has changed, or the cluster is gone.
+        return None
+    return figures and figures.if_unchanged(means, means_of(tally, means, Team(1)))

@@ -1,0 +1,267 @@
+"""Dask arrays and frames."""
+
+import functools
+import itertools
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from swiftcluster.inputs import arrays, layout, options
+from swiftcluster.inputs.frames import as_table
+from swiftcluster.inputs.layout import Layout
+from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import usable_cpus
+from swiftcluster.large.chunked import ChunkedDataset
+from swiftcluster.large.streamed import StreamedDataset
+from swiftcluster.sources.chunks import Chunk, Store
+from swiftcluster.sources.spool import Spool
+
+if TYPE_CHECKING:
+    from swiftcluster.large.datasets import Request
+
+
+def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
+    request.refuse_size_limits("Dask data")
+    client, weights = request.client or _active_client(), request.weights
+    data = _with_whole_rows(data)
+    if isinstance(weights, str) and not isinstance(data, da.Array):
+        layout.check_known([weights], options.as_names(data.columns, "the data"), "weights")
+        key = next(key for key in data.columns if str(key) == weights)
+        data, weights = data.drop(columns=[key]), data[key]
+    columns = _layout_of(data, request, client)
+    pieces = [
+        dask.delayed(_matrix)(piece, columns, dask_key_name=f"swiftcluster-rows-{uuid.uuid4().hex}")
+        for piece in np.ravel(_delayed(data))
+    ]
+    if client is None:
+        return _Local(data, columns, pieces, weights, request)
+    if request.room.memory_limit is not None:
+        raise ValueError(
+            "memory_limit does not reach a cluster's workers; set it where they are started"
+        )
+    return _OnCluster(data, columns, pieces, weights, client, request.threads)
+
+
+def _delayed(data: Any) -> Array:
+    pieces = data.to_delayed()
+    if isinstance(pieces, np.ndarray):
+        return pieces
+    held = np.empty(len(pieces), object)
+    for at, piece in enumerate(pieces):
+        held[at] = piece
+    return held
+
+
+def _active_client() -> Any:
+    try:
+        return sys.modules["distributed"].get_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def _with_whole_rows(data: Any) -> Any:
+    """A frame, or a matrix in which no row is split between chunks."""
+    if not isinstance(data, da.Array):
+        if not hasattr(data, "map_partitions") or not hasattr(data, "ndim"):
+            raise TypeError(
+                f"a Dask {type(data).__name__} is not a table; pass an array or a frame"
+            )
+        return data.to_frame() if data.ndim == 1 else data
+    if not isinstance(data._meta, np.ndarray):
+        raise TypeError("the Dask array's chunks are not NumPy arrays; make them dense")
+    if data.ndim not in (1, 2) or data.shape[1:] == (0,):
+        raise ValueError(
+            f"the data must be a table of rows and columns, but has shape {data.shape}; "
+            "reshape it to (rows, columns)"
+        )
+    data = data[:, None] if data.ndim == 1 else data
+    if np.isnan(data.shape[1]) or (data.numblocks[1] > 1 and np.isnan(data.shape[0])):
+        data = data.copy().compute_chunk_sizes()
+    return data if data.numblocks[1] == 1 else data.rechunk({0: "auto", 1: -1})
+
+
+def _layout_of(data: Any, request: "Request", client: Any) -> Layout:
+    if isinstance(data, da.Array):
+        if request.categorical is not None:
+            raise TypeError("categorical needs a table; pass a Dask frame")
+        return layout.named(data.shape[1], request.column_names)
+    if request.column_names is not None:
+        raise ValueError("column_names is for arrays; a table's columns already have names")
+    names = options.as_names(data.columns, "the data")
+    chosen = (
+        () if request.categorical is None else options.as_names(request.categorical, "categorical")
+    )
+    layout.check_known(chosen, names, "categorical")
+    found: Sequence[list[list[str]]] = ()
+    if chosen:
+        searches = [dask.delayed(_categories)(piece, chosen) for piece in data.to_delayed()]
+        found = dask.compute(*searches, scheduler=client)
+    each = {
+        name: [text for piece in found for text in piece[chosen.index(name)]]
+        for name in names
+        if name in chosen
+    }
+    return Layout.of(names, each)
+
+
+def _categories(frame: Any, names: tuple[str, ...]) -> list[list[str]]:
+    table = as_table(frame)
+    assert table
+    return [layout.categories_in(table, name) for name in names]
+
+
+def _matrix(piece: Any, columns: Layout) -> Array:
+    if not len(piece):
+        return np.empty((0, columns.width))
+    return arrays.by_rows(columns.matrix(piece, 1), any_size=True)
+
+
+def _as_vector(weights: Any, rows: int, chunks: tuple[int, ...]) -> Any:
+    if hasattr(weights, "to_dask_array"):
+        weights = weights.to_dask_array(lengths=True)
+    if not isinstance(weights, da.Array):
+        return da.from_array(arrays.as_weights(weights, rows), (chunks,), name=False)
+    if np.isnan(weights.size):
+        weights = weights.copy().compute_chunk_sizes()
+    arrays.check_weights_shape(weights.shape, rows)
+    return weights.rechunk((chunks,))
+
+
+class _Local(StreamedDataset):
+    """Without a cluster, the pieces are computed once, a few at a time, and then streamed."""
+
+    def __init__(
+        self, data: Any, columns: Layout, pieces: list[Any], weights: Any, request: "Request"
+    ) -> None:
+        budget, lengths = request.budget, []
+        values = Spool(budget.answers, budget.scratch)
+        for matrix in _computed(pieces, request.threads):
+            lengths.append(len(matrix))
+            if len(matrix):
+                values.append(matrix)
+        _check_count(values.count, request.groups)
+        stored = None
+        if weights is not None:
+            numbers, filled = Spool(budget.answers, budget.scratch), tuple(filter(None, lengths))
+            for some in _computed(
+                _as_vector(weights, values.count, filled).to_delayed(), request.threads
+            ):
+                numbers.append(arrays.real_array(some, "weights"))
+            stored = numbers.stored()
+        super().__init__(columns, request.stream(values.stored(), stored), None, request.threads)
+        self._data, self._lengths = data, tuple(lengths)
+
+    def group_ids(self, predictor: Predictor, labels: object) -> Any:
+        return _group_ids(self._data, self._lengths, predictor)
+
+
+def _computed(pieces: Sequence[Any], threads: int | None) -> Iterator[Array]:
+    step = min(4, threads or usable_cpus())
+    for start in range(0, len(pieces), step):
+        yield from dask.compute(*pieces[start : start + step])
+
+
+def _check_count(rows: int, groups: int) -> None:
+    if not rows:
+        raise ValueError(f"the data has 0 rows, too few for {groups} groups")
+
+
+class _OnCluster(ChunkedDataset):
+    """The workers hold the rows for as long as the model lives, and can compute them again."""
+
+    def __init__(
+        self,
+        data: Any,
+        columns: Layout,
+        pieces: list[Any],
+        weights: Any,
+        client: Any,
+        threads: int | None,
+    ) -> None:
+        self.layout, self._data, self._client, self._threads = columns, data, client, threads
+        matrices = client.compute(pieces, optimize_graph=False)
+        self._lengths = tuple(client.gather(client.map(len, matrices)))
+        self._matrices = list(itertools.compress(matrices, self._lengths))
+        filled = tuple(filter(None, self._lengths))
+        *self._starts, self.count = itertools.accumulate(filled, initial=0)
+        self._weights, self.weight = [None] * len(filled), self.count
+        if weights is not None and self.count:
+            some = _as_vector(weights, self.count, filled).to_delayed()
+            self._weights = client.compute([dask.delayed(_floats)(each) for each in some])
+            weighed = client.gather(client.map(_weighed, self._weights, self._starts))
+            arrays.check_heaviest(max(heaviest for heaviest, _ in weighed))
+            self.weight = sum(total for _, total in weighed)
+
+    def store(self, threads: int, passes: bool = True) -> Store:
+        from swiftcluster.sources.cluster import ClusterStore
+
+        def supply(numbers: list[int]) -> list[Any]:
+            parts = (
+                [each[at] for at in numbers]
+                for each in (self._matrices, self._weights, self._starts)
+            )
+            return self._client.map(
+                Chunk, *parts, once=not passes, pure=False, key="swiftcluster-chunk"
+            )
+
+        return ClusterStore(self._client, supply, len(self._matrices), self._threads)
+
+    def group_ids(self, predictor: Predictor, labels: object) -> Any:
+        return _group_ids(self._data, self._lengths, predictor)
+
+
+def _floats(weights: Any) -> Array:
+    return np.array(arrays.real_array(weights, "weights"), np.float64)
+
+
+def _weighed(weights: Array, start: int) -> tuple[float, float]:
+    return arrays.heaviest_of(weights, start), float(weights.sum())
+
+
+def _group_ids(data: Any, lengths: tuple[int, ...], predictor: Predictor) -> Any:
+    ids = lazily(data, predictor, "labels")
+    return da.Array(ids.dask, ids.name, (lengths,), meta=ids._meta)
+
+
+def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
+    """A `Predictor`'s answers as Dask arrays, with the chunks that the rows have."""
+    data, predictor = _with_whole_rows(data), predictor.on_threads(1)
+    predictor.preparation.layout.matrix(_no_rows(data))  # Wrong columns are refused at once.
+    if measure == "labels":
+        return _mapped(data, predictor.labels, np.int32)
+    if measure == "distances":
+        return _mapped(data, predictor.distances, np.float64, len(predictor.centers))
+    both = _mapped(data, functools.partial(_side_by_side, predictor), np.float64, 2)
+    return both[:, 0].astype(np.int32), both[:, 1]
+
+
+def _no_rows(data: Any) -> Any:
+    return np.empty((0, data.shape[1]), data.dtype) if isinstance(data, da.Array) else data._meta
+
+
+def _side_by_side(predictor: Predictor, piece: Any, start: int) -> Array:
+    return np.column_stack(predictor.own_distances(piece, start))
+
+
+def _mapped(data: Any, measure: Callable[[Any, int], Array], dtype: type, *width: int) -> Any:
+    pieces = np.ravel(_delayed(data))
+    lengths = data.chunks[0] if isinstance(data, da.Array) else (np.nan,) * len(pieces)
+    starts = np.nan_to_num(np.cumsum([0, *lengths[:-1]])).astype(int).tolist()
+    name, graph = f"swiftcluster-{uuid.uuid4().hex}", dict(pieces[0].dask)
+    blank: Array = np.empty((0, *width), dtype)
+    for at, (piece, start) in enumerate(zip(pieces, starts, strict=True)):
+        graph[(name, at, *[0] * len(width))] = (
+            functools.partial(_measure, measure, start, blank),
+            piece.key,
+        )
+    return da.Array(graph, name, (lengths, *((size,) for size in width)), meta=blank)
+
+
+def _measure(measure: Callable[[Any, int], Array], start: int, blank: Array, piece: Any) -> Array:
+    return measure(piece, start) if len(piece) else blank

@@ -1,0 +1,91 @@
+"""Rows in many chunks, of which no process need hold more than a few."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.opening import open_block
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.sources.memory import MemorySource
+from swiftcluster.sources.source import Result
+
+
+class Chunk:
+    """Some of the caller's rows. What it keeps beside them is a cache, and does not travel."""
+
+    def __init__(
+        self, values: Array, weights: Array | None, start: int, once: bool = False
+    ) -> None:
+        self.values, self.weights, self.start, self.once = values, weights, start, once
+        self.block: Block | None = None  # Of the prepared rows.
+        self.kept: Array | None = None  # Which rows those are, unless all.
+        self.step: object = None  # The last job that ran on it.
+
+    def forget_sums(self) -> None:
+        if self.block:
+            self.block.forget_sums()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chunk, (self.values, self.weights, self.start, self.once)
+
+
+class Store(Protocol):
+    """Where chunks live."""
+
+    afresh: bool  # Whether blocks forget their sums before every job.
+    sample_bytes: int
+
+    def each(self, job: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        """`job(chunk, team, *arguments)` for each chunk, in row order."""
+
+    def forget_sums(self) -> None: ...
+
+
+class Opener(Protocol):
+    """Prepares a chunk's rows. It pickles."""
+
+    @property
+    def gaps(self) -> Array | None: ...
+
+    def run(
+        self, chunk: Chunk, team: Team, task: Callable[..., Result], *arguments: Any
+    ) -> Result | None:
+        """`task(block, *arguments)`, or None if no row is left to make a block."""
+
+
+class ChunkedSource:
+    whole = None
+
+    def __init__(
+        self, store: Store, opener: Opener, shape: tuple[int, int], weight: float, team: Team
+    ) -> None:
+        self._store, self._opener, self.team = store, opener, team
+        (self.count, self.columns), self.weight = shape, weight
+        self.afresh, self.sample_bytes, self.strategy = store.afresh, store.sample_bytes, ""
+
+    def map(self, task: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        strategy = ""
+        for answer in self._store.each(self._opener.run, _with_strategy, task, arguments):
+            if answer is not None:
+                self.strategy = strategy = strategy or answer[1]
+                yield answer[0]
+
+    def local(self, pieces: list[Any], weights: Array | None) -> MemorySource:
+        values = np.concatenate(pieces)
+        pieces.clear()
+        return MemorySource(open_block(values, weights, self.team, gaps=self._opener.gaps))
+
+    def labels(self, centers: Array, numbers: Array) -> None:
+        """They are not gathered here, since they may not fit either."""
+
+    def forget_sums(self) -> None:
+        self._store.forget_sums()
+
+
+def _with_strategy(
+    block: Block, task: Callable[..., Result], arguments: tuple[Any, ...]
+) -> tuple[Result, str]:
+    return task(block, *arguments), block.strategy

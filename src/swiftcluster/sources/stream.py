@@ -1,0 +1,105 @@
+"""Chunks that are read again for every pass, as far as memory cannot keep them."""
+
+import collections
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.kernels.machine.team import Team
+from swiftcluster.sources.budget import Budget
+from swiftcluster.sources.chunks import Chunk
+from swiftcluster.sources.source import Result
+from swiftcluster.sources.stored import Stored, rows_from
+
+
+class Stream(NamedTuple):
+    """Stored rows with their weights, and what it takes to work on them."""
+
+    values: Stored
+    weights: Stored | None
+    budget: Budget
+    row_bytes: int
+    tally_bytes: int
+
+    @property
+    def starts(self) -> range:
+        size = self.budget.chunk_rows(self.values.columns, self.row_bytes)
+        return range(0, self.values.count, size)
+
+    def chunk(self, start: int, buffer: Array | None = None) -> Chunk:
+        """One that is read into a `buffer` lasts for a single job."""
+        stop = min(start + self.starts.step, self.values.count)
+        if buffer is None:
+            values = rows_from(self.values, start, stop)
+        else:
+            self.values.read(start, values := buffer[: stop - start])
+        weights = None
+        if self.weights:
+            weights = rows_from(self.weights, start, stop).ravel().astype(np.float64, copy=False)
+        return Chunk(values, weights, start, once=buffer is not None)
+
+
+class StreamStore:
+    """Each thread reads a chunk and works on it while it is in cache. One more reads ahead.
+
+    Every pass counts afresh, so no bit of an answer depends on which chunks were kept.
+    """
+
+    afresh = True
+
+    def __init__(self, stream: Stream, threads: int, keep: bool = True) -> None:
+        self._stream, self.sample_bytes = stream, stream.budget.sample
+        # A block has drafts beside its tally, and finished tallies wait their turn.
+        chunk_bytes = stream.starts.step * stream.row_bytes + 6 * stream.tally_bytes
+        affordable = max(1, stream.budget.working // chunk_bytes)
+        busy = min(threads, affordable, len(stream.starts))
+        self._readers = min(busy + (threads > 1), affordable)
+        self._cores, self._threads = threading.Semaphore(busy), threads // busy
+        self._keep = stream.starts[: keep * stream.budget.kept // chunk_bytes]
+        self._kept: dict[int, tuple[Chunk, Team]] = {}
+        self._buffers: list[Array] = []
+
+    def each(self, job: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        self._stream.values.check()
+        first, *others = self._stream.starts
+        # In the caller's thread, whose clock stands still if a kernel has to be compiled.
+        yield self._run(first, job, arguments)
+        pool = ThreadPoolExecutor(self._readers, thread_name_prefix="swiftcluster-reader")
+        pending: collections.deque[Future[Result]] = collections.deque()
+        try:
+            for start in others:
+                pending.append(pool.submit(self._run, start, job, arguments))
+                if len(pending) > 2 * self._readers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        self._stream.values.check()
+
+    def _run(self, start: int, job: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+        stream = self._stream
+        if start in self._keep:
+            if start not in self._kept:
+                self._kept[start] = stream.chunk(start), Team(self._threads)
+            chunk, team = self._kept[start]
+            chunk.forget_sums()
+            with self._cores:
+                return job(chunk, team, *arguments)
+        try:
+            buffer = self._buffers.pop()
+        except IndexError:
+            buffer = np.empty((stream.starts.step, stream.values.columns), stream.values.dtype)
+        try:
+            chunk = stream.chunk(start, buffer)
+            with self._cores, Team(self._threads) as team:
+                return job(chunk, team, *arguments)
+        finally:
+            self._buffers.append(buffer)
+
+    def forget_sums(self) -> None:
+        """None are remembered."""

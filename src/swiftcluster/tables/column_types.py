@@ -1,0 +1,69 @@
+"""The types that columns get in a format that has types."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swiftcluster.tables.sheet import Sheet, is_text
+from swiftcluster.tables.table import text_of
+
+_NUMBERS = pa.int64(), pa.float64()
+
+
+def _as_numbers(column: Any, kind: Any) -> Any:
+    """Text as numbers, or None unless each would be written back exactly as it was typed."""
+    cells = pc.if_else(pc.equal(column, ""), None, column)
+    with contextlib.suppress(pa.ArrowInvalid):
+        cells[:1000].cast(kind)
+        numbers = cells.cast(kind)
+        same = pc.equal(numbers.cast(pa.string()), pc.replace_substring_regex(cells, r"\.0$", ""))
+        if pc.all(pc.and_(same, pc.is_finite(numbers)), min_count=0).as_py():
+            return numbers
+    return None
+
+
+def typed(column: Any) -> Any:
+    """A text file's column, as numbers if that loses nothing."""
+    tried = (_as_numbers(column, kind) for kind in _NUMBERS)
+    found = next((numbers for numbers in tried if numbers is not None), column)
+    return column if found.null_count == len(found) else found
+
+
+def common_types(sheets: Iterable[Sheet]) -> list[Any]:
+    """For each column, a type that suits it in all parts of a table."""
+    numbers: dict[int, list[Any]] = {}  # Of text files, the types that have lost nothing so far.
+    own: dict[int, set[Any]] = {}
+    for sheet in sheets:
+        for at, column in enumerate(sheet.columns.values()):
+            own.setdefault(at, set())
+            if sheet.delimiter:
+                left = numbers.get(at, _NUMBERS)
+                numbers[at] = [kind for kind in left if _as_numbers(column, kind) is not None]
+            else:
+                own[at].add(column.type)
+    for at, kinds in numbers.items():
+        own[at].add(kinds[0] if kinds else pa.string())
+    return [_unified(kinds) for kinds in own.values()]
+
+
+def _unified(kinds: set[Any]) -> Any:
+    with contextlib.suppress(pa.ArrowException):
+        schemas = [pa.schema([("column", kind)]) for kind in kinds]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    return pa.string()
+
+
+def with_types(sheet: Sheet, kinds: list[Any]) -> Sheet:
+    def cast(column: Any, kind: Any) -> Any:
+        if kind == pa.string():
+            return text_of(column).cast(kind)
+        if is_text(column) and kind in _NUMBERS:
+            column = pc.if_else(pc.equal(column, ""), None, column)
+        return column.cast(kind)
+
+    stored = list(map(cast, sheet.columns.values(), kinds))
+    return dataclasses.replace(sheet, stored=stored, matrix=None, delimiter=None)

@@ -1,0 +1,93 @@
+"""Cutting delimited text between records, so that each part can be read like a small file."""
+
+import codecs
+import dataclasses
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from swiftcluster.tables.delimited import as_utf8, find_delimiter, read_delimited, read_more
+from swiftcluster.tables.sheet import ReadOptions, Sheet
+
+_LONGEST_RECORD = 1 << 26
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
+
+
+def delimited_parts(
+    stream: IO[bytes], source: str, options: ReadOptions, size: int
+) -> Iterator[Sheet]:
+    """The first part settles the delimiter and the header."""
+    head = stream.read(size)
+    encoding = options.encoding
+    if encoding or head.startswith(_WIDE_MARKS):
+        encoding = as_utf8(b"" if encoding else head[:4], encoding, source)[1]
+    pieces = _pieces(head, stream, size)
+    if encoding:  # Only in the others is a byte that looks like a line end sure to be one.
+        pieces, options = _recoded(pieces, encoding, source), options._replace(encoding="utf_8")
+    first, delimiter, rest, lines = None, options.delimiter, b"", 0
+    for piece, last in pieces:
+        text = rest + piece
+        if delimiter is None:
+            start = as_utf8(text[: _after_last_line(text)] or b" ", options.encoding, source)[0]
+            delimiter = find_delimiter(start, options.skip_rows or 0)
+        end = len(text) if last else _after_last_record(text, delimiter)
+        text, rest = text[:end], text[end:]
+        if len(rest) > size + _LONGEST_RECORD:
+            raise ValueError(
+                f"{source}: line {lines + _line_ends(text) + 1} opens a quote that is not closed, "
+                f"or is longer than {_LONGEST_RECORD >> 20} MB; mend that line"
+            )
+        if text and first is None:
+            sheet = read_delimited(text, source, options)
+            if encoding not in (None, "utf-8"):
+                sheet.needs_bom = True
+                sheet.notes.append(f"Read as {encoding} text.")
+            first = dataclasses.replace(sheet, stored=[each[:0] for each in sheet.stored])
+            delimiter = sheet.delimiter
+            yield sheet
+        elif text and first:
+            yield read_more(text, first, options.encoding, lines)
+        lines += _line_ends(text)
+
+
+def _pieces(piece: bytes, stream: IO[bytes], size: int) -> Iterator[tuple[bytes, bool]]:
+    """Each with whether it is the last. That one is never short, so that it can be judged."""
+    while len(ahead := stream.read(size // 4)) == size // 4:
+        yield piece, False
+        piece = ahead + stream.read(size - len(ahead))
+    yield piece + ahead, True
+
+
+def _recoded(
+    pieces: Iterator[tuple[bytes, bool]], encoding: str, source: str
+) -> Iterator[tuple[bytes, bool]]:
+    try:
+        decoder = codecs.getincrementaldecoder(encoding)()
+        for piece, last in pieces:
+            yield decoder.decode(piece, last).encode(), last
+    except UnicodeError as error:
+        raise ValueError(f"cannot read {source} ({error}); use another --encoding") from None
+
+
+def _line_ends(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
+
+
+def _after_last_line(text: bytes) -> int:
+    return text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
+
+
+def _after_last_record(text: bytes, delimiter: str) -> int:
+    r"""A quote opens a cell only at its start, and then the cell may have line ends.
+
+    >>> _after_last_record(b'5" nail,1\n"a\nb",2\n"c\n', ",")
+    18
+    """
+    end = _after_last_line(text)
+    if b'"' not in text:
+        return end
+    edge = rb"[\r\n%s]" % re.escape(delimiter.encode())
+    opens = rb'(?:\A|(?<=\A\xef\xbb\xbf)|(?<=%s)|(?<=%s ))"' % (edge, edge)
+    cells = rb'(?:[^"\r\n]++|%s(?:[^"]++|"")*+"|(?!%s)")*+' % (opens, opens)
+    found = re.compile(rb"(?:%s[\r\n])*+" % cells).match(text, 0, end)
+    return found.end() if found else 0

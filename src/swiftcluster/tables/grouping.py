@@ -1,0 +1,47 @@
+"""A table's rows with their groups, a part at a time."""
+
+import copy
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from swiftcluster.tables.column_types import common_types, with_types
+from swiftcluster.tables.formats import Format
+from swiftcluster.tables.loading import Outline, features_in_parts
+from swiftcluster.tables.parts import Parts
+from swiftcluster.tables.writing import Grouped
+
+if TYPE_CHECKING:
+    from swiftcluster.clustering import Clustering
+
+
+def check_streamable(parts: Parts, form: Format | None) -> None:
+    if parts.large and form and form.kind == "xlsx":
+        raise ValueError(
+            "a workbook is made in memory, and the data is above the memory limit; write another "
+            "format, or raise the limit"
+        )
+
+
+class Grouping:
+    """Iterating reads the files, and fills in `outline` and `sizes`."""
+
+    def __init__(self, parts: Parts, clustering: "Clustering", form: Format | None) -> None:
+        check_streamable(parts, form)
+        self._parts, self._clustering, self._form = parts, clustering, form
+        self.outline, self.sizes = Outline(), np.zeros(len(clustering.sizes), np.int64)
+
+    def __iter__(self) -> Iterator[Grouped]:
+        parts, layout, kinds = self._parts, self._clustering._preparation.layout, None
+        if parts.large and self._form and self._form.kind in ("parquet", "jsonl"):
+            kinds = common_types(sheet for (sheet,) in parts.sheets())
+        for table, features in features_in_parts(parts, layout.names, layout.categories or {}):
+            predictor = self._clustering._predictor
+            groups, distances = predictor.own_distances(features.data, self.outline.count)
+            self.outline.add(table, features)
+            self.sizes += np.bincount(groups + 1, minlength=len(self.sizes) + 1)[1:]
+            if kinds:
+                table = copy.copy(table)
+                table.sheets = [with_types(table.first, kinds)]
+            yield table, groups, distances
