@@ -69,6 +69,7 @@ def test_distances_are_euclidean():
     result = descend()
     expected = np.sqrt(oracle.squared_distances(DATA, result.centers))
     np.testing.assert_array_equal(result.distances(DATA), expected)
+    np.testing.assert_array_equal(result.distances(DATA[:9]), expected[:9])
     assert result.predict(DATA[:0]).shape == (0,)
     assert result.predict(DATA[5:6]).tolist() == [result.group_ids[5]]
 

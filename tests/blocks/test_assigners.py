@@ -10,6 +10,7 @@ from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner
 from swiftcluster.blocks.direct import DirectAssigner
 from swiftcluster.blocks.matrix import rows_of
+from swiftcluster.blocks.pair import PairAssigner
 from swiftcluster.kernels.machine.target import HAS_VNNI
 from swiftcluster.kernels.machine.team import Team
 from tests import awkward, oracle
@@ -18,10 +19,10 @@ pytestmark = pytest.mark.conformance
 BITS = [8, 16] if HAS_VNNI else [16]
 
 
-def wandering_centers(data, random):
+def wandering_centers(data, random, counts=(1, 2, 7, 17, 33, 70, 150)):
     """Lloyd's centres, some of which jump, stand still, or land on each other."""
     points = np.nan_to_num(data.astype(np.float64))
-    centers = points[random.integers(len(data), size=random.choice([1, 2, 7, 17, 33, 70, 150]))]
+    centers = points[random.integers(len(data), size=random.choice(counts))]
     for _ in range(7):
         labels = oracle.nearest(data, centers)
         yield centers, labels
@@ -33,10 +34,10 @@ def wandering_centers(data, random):
         centers[one] = jumps[random.integers(4)]
 
 
-def check(data, random, make, gaps=False):
+def check(data, random, make, gaps=False, **options):
     labels, assigner = np.zeros(len(data), np.int32), None
     with Team(2) as team:
-        for centers, expected in wandering_centers(data, random):
+        for centers, expected in wandering_centers(data, random, **options):
             assigner = assigner or make(rows_of(data, gaps), labels, centers, team)
             assigner.assign(centers)
             np.testing.assert_array_equal(labels, expected)
@@ -62,6 +63,11 @@ def test_direct(table):
 @settings(max_examples=60)
 def test_scan(table):
     check(*table, ScanAssigner)
+
+
+@given(awkward.tables([2, 5, 19]))
+def test_pair(table):
+    check(*table, lambda *arguments: PairAssigner(*arguments, keep=True), counts=[2])
 
 
 @given(awkward.tables([2, 6], rows=(40, 6000)))

@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.pair import PairBlock
 from swiftcluster.blocks.spread import mean_variance
 from swiftcluster.blocks.subset import Batches
 from swiftcluster.kernels.machine.team import Team
@@ -132,7 +131,7 @@ def test_two_centres_assign_by_the_definition_as_they_move(seed, count, columns,
     random = np.random.default_rng(seed)
     rows, centers = (random.integers(5, size=(n, columns)) * 1.0 for n in (count, 2))
     with Team(2) as team:
-        block = PairBlock(rows * scale, None, team)
+        block = Block(rows * scale, None, team)
         for _ in range(6):
             centers = centers + random.integers(-1, 2, centers.shape) / random.choice([1, 8, 1e15])
             expected = oracle.nearest(rows * scale, centers * scale)

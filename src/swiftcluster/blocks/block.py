@@ -1,8 +1,11 @@
 """The block: some rows, their weights, and everything of their length."""
 
+from typing import Any
+
 import numpy as np
 
 from swiftcluster.blocks import direct, planner
+from swiftcluster.blocks.distance_table import distance_table
 from swiftcluster.blocks.matrix import (
     UnusableValueError,
     part_size,
@@ -126,9 +129,12 @@ class Block:
         self.team.run(call, parts_of(self.count, size), self.count * cost)
         return out
 
-    def distances(self, centers: Array) -> Array:
+    def distances(self, centers: Array, dtype: Any = np.float64) -> Array:
         """The distance from every row to every centre."""
-        distances = self._direct().distances(centers)
+        table = distance_table(self.rows, centers, np.dtype(dtype), self.team)
+        if table is not None:
+            return table
+        distances = self._direct().distances(centers).astype(dtype, copy=False)
         self._measure_from(centers[:0])
         self._check()
         return distances

@@ -1,10 +1,8 @@
-"""Dense rows that are about to be split in two. See `kernels.pair`."""
+"""The assigner for two centres. See `kernels.pair`."""
 
 import numpy as np
 
-from swiftcluster.blocks import planner
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import part_size, parts_of
+from swiftcluster.blocks.matrix import part_size, parts_of, room, rounded_up
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
@@ -12,16 +10,19 @@ from swiftcluster.kernels.pair import Pair, add_mileage, assign_to_pair
 from swiftcluster.kernels.rows import Rows
 
 
-class _PairAssigner:
+class PairAssigner:
     name = "two centres, with one bound for each row"
 
-    def __init__(self, rows: Rows, labels: Array, centers: Array, team: Team) -> None:
+    def __init__(
+        self, rows: Rows, labels: Array, centers: Array, team: Team, *, keep: bool
+    ) -> None:
         self._centers, self._team = np.empty(centers.shape), team
-        pair = Pair(
+        self._keep, self._known = keep, False
+        self._pair = pair = Pair(
             centers=self._centers,
             before=centers.copy(),
             mileage=np.zeros(1),
-            due=np.zeros(len(labels)),
+            due=room(rounded_up(rows.count, LANES), np.float64),
             labels=labels,
         )
         cost = 1 + rows.columns / 16
@@ -34,13 +35,9 @@ class _PairAssigner:
         )
 
     def assign(self, centers: Array) -> None:
+        if not self._known:
+            self._pair.due.fill(0)
         self._centers[...] = centers
         self._add_mileage()
         self._team.run(*self._job)
-
-
-class PairBlock(Block):
-    def _plan(self, centers: Array) -> planner.Assigner:
-        if len(centers) != 2:
-            return super()._plan(centers)
-        return _PairAssigner(self.rows, self._labels, centers, self.team)
+        self._known = self._keep

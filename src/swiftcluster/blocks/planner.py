@@ -6,6 +6,7 @@ from swiftcluster.blocks import direct
 from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner, scan_cost
 from swiftcluster.blocks.codes import code_width
+from swiftcluster.blocks.pair import PairAssigner
 from swiftcluster.kernels.codes import MOST_COLUMNS_IN_BYTES
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import HAS_VNNI, LANES
@@ -52,6 +53,8 @@ def plan(
     row_bytes = columns * rows.values.itemsize
     # Narrow data that is large gets no copy that is wider than itself.
     lean = rows.values.itemsize < 4 and rows.count * row_bytes > _LARGE_BYTES
+    if groups == 2 and not rows.gaps and not (once and columns <= FEW_COLUMNS):
+        return PairAssigner(rows, labels, centers, team, keep=not once)
     if columns <= (FEW_COLUMNS if rows.gaps else MOST_COLUMNS):
         boxed, cost = columns <= _MOST_BOX_COLUMNS, scan_cost(columns, groups)
         keep = not once and not lean

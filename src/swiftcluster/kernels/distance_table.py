@@ -1,7 +1,6 @@
 """The distance from every row to every centre, in register tiles of the centres' own type.
 
-Differences are taken first, so nothing cancels, and each distance is within rounding of the
-definition. No group is ever decided by these.
+In float64 this is the definition. In float32 differences are still taken first, so nothing cancels.
 """
 
 from swiftcluster.kernels.machine.language import Array, Kernel, Literal, Record, inline
@@ -24,6 +23,7 @@ _MOST_SUMS = 2 * HEIGHT
 class Table(Record):
     panels: Array  # For each `vectors * LANES` centres, column by column, padded with the last.
     vectors: int
+    fused: int
     groups: int
     ceiling: float  # A distance that is not below this sets `doubtful`.
     doubtful: Array
@@ -44,7 +44,10 @@ def _tile(rows: Rows, table: Table, top: int, first: int, vectors: Literal) -> N
             for vector in range(vectors):
                 difference = load(table.panels, panel + vector * LANES, LANES) - value
                 cell = line * vectors + vector
-                sums[cell] = multiply_add(difference, difference, sums[cell])
+                if table.fused:
+                    sums[cell] = multiply_add(difference, difference, sums[cell])
+                else:
+                    sums[cell] += difference * difference
     for cell in range(vectors * HEIGHT):
         row, group = min(top + cell // vectors, rows.count - 1), first + cell % vectors * LANES
         distances = root(sums[cell])

@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from swiftcluster.blocks.distance_table import distance_table
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.nearest import Nearest
 from swiftcluster.blocks.spread import mean_variance
@@ -55,7 +54,7 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         values = self._new_rows(X)
         kind = np.promote_types(validation.result_type(values), self.cluster_centers_.dtype)
         with validation.opened(values, None, self, once=True) as source:
-            return distance_table(source.whole, self._centers(), kind)
+            return source.whole.distances(self._centers(), kind)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fits, and gives the distance from each row to each centre."""

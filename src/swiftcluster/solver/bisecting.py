@@ -2,16 +2,14 @@
 
 import heapq
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.opening import open_block
-from swiftcluster.blocks.pair import PairBlock
 from swiftcluster.blocks.subset import Picker
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.problem import SILENT, Run
 from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
@@ -39,7 +37,7 @@ class Tree(NamedTuple):
             if (child := int(self.children[node])) < 0:
                 labels[rows] = ~child
             elif len(rows):
-                block = _block_of(picker.pick(rows) if node else whole.values, None, whole.team)
+                block = open_block(picker.pick(rows) if node else whole.values, None, whole.team)
                 sides = block.assign(np.array(self.centers[child : child + 2]))
                 waiting += [(child + side, rows.compress(sides == side)) for side in (0, 1)]
         return labels
@@ -79,7 +77,7 @@ def bisect(source: MemorySource, run: Run, start: Starter, tries: int, by_size: 
         leaf = heapq.heappop(leaves)
         values = picker.pick(leaf.rows) if leaf.node else whole.values
         weights = None if whole.weights is None else whole.weights[leaf.rows]
-        halves = _halve(_block_of(values, weights, whole.team), run, start, tries)
+        halves = _halve(open_block(values, weights, whole.team), run, start, tries)
         if halves is None:
             unsplittable.append(leaf)
             continue
@@ -103,10 +101,6 @@ def bisect(source: MemorySource, run: Run, start: Starter, tries: int, by_size: 
     tree = Tree(np.array(centers), np.array(children, np.int32))
     inertia = sum(leaf.squares for leaf in leaves)
     return Bisection(tree, tree.centers[[leaf.node for leaf in leaves]], labels, inertia)
-
-
-def _block_of(values: Any, weights: Array | None, team: Team) -> Block:
-    return (PairBlock if isinstance(values, np.ndarray) else open_block)(values, weights, team)
 
 
 def _halve(block: Block, run: Run, start: Starter, tries: int) -> _Halves | None:
