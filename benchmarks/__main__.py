@@ -12,7 +12,7 @@ from swiftcluster.kernels.machine import target
 
 _SPEED = "descents", "embeddings", "seeding", "predicting", "small_fits", "scaling", "start_up"
 _QUALITY = "published", "true_groups", "defaults", "budgets", "one_variable", "choosing"
-_OWN_MODULES = "dropin", "options", "command_line", "images"
+_OWN_MODULES = "sweep", "dropin", "options", "command_line", "images", "large"
 BENCHMARKS = (
     {name: ("speed", name) for name in _SPEED}
     | {name: ("quality", name) for name in _QUALITY}

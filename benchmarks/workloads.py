@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import dct
 
 
 def blobs(rows: int, columns: int, groups: int, spread: float, dtype: str) -> np.ndarray:
@@ -23,8 +24,7 @@ def blobs(rows: int, columns: int, groups: int, spread: float, dtype: str) -> np
 def embeddings(rows: int, columns: int, topics: int) -> np.ndarray:
     """Unit vectors around topics, with the decaying spectrum of text embeddings."""
     data = blobs(rows, columns, topics, 1.0, "float32") / np.arange(4, columns + 4) ** 0.5
-    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((columns, columns)))[0]
-    data = data @ rotation
+    data = dct(data, norm="ortho")  # A rotation, so that no column stands out.
     return (data / np.linalg.norm(data, axis=1, keepdims=True)).astype(np.float32)
 
 

@@ -30,11 +30,14 @@ _ENTRY, _SLOTS, _BACK, _UNCLAIMED, _CLOSED, _FRONT, _UNFINISHED, _BOARD = 0, 1, 
 
 
 @inline
-def _claim(board: Array) -> bool:
+def _claim(board: Array, worker: int) -> bool:
+    """The counter's high half is the number of parts. Only that many workers take part in a job,
+    so a kernel needs scratch room for no more, however many are still awake from the last."""
     while True:
-        unclaimed = atomic_load(board, _UNCLAIMED)
-        if unclaimed == 0 or atomic_swap(board, _UNCLAIMED, unclaimed, unclaimed - 1):
-            return unclaimed > 0
+        counter = atomic_load(board, _UNCLAIMED)
+        wanted = counter & 0xFFFFFFFF != 0 and worker < counter >> 32
+        if not wanted or atomic_swap(board, _UNCLAIMED, counter, counter - 1):
+            return wanted
 
 
 @Kernel
@@ -47,8 +50,8 @@ def _lead(board: Array, entry: int, slots: int, parts: int, quota: int) -> int:
         board[_ENTRY], board[_SLOTS], board[_UNFINISHED] = entry, slots, parts
         # Working from opposite ends tends to keep the same rows in the same core's cache.
         board[_FRONT], board[_BACK] = 0, parts - 1
-        atomic_add(board, _UNCLAIMED, parts)
-    while _claim(board):
+        atomic_swap(board, _UNCLAIMED, board[_UNCLAIMED], parts << 32 | parts)
+    while _claim(board, 0):
         if quota > 0:
             run_entry(entry, slots, board[_FRONT], 0)
         board[_FRONT] += 1
@@ -66,7 +69,7 @@ def _help(board: Array, worker: int) -> None:
     idle = 0
     while idle < _PATIENCE and not atomic_load(board, _CLOSED):
         idle += 1
-        if _claim(board):
+        if _claim(board, worker):
             run_entry(board[_ENTRY], board[_SLOTS], atomic_add(board, _BACK, -1), worker)
             atomic_add(board, _UNFINISHED, -1)
             idle = 0
