@@ -136,7 +136,7 @@ def predictor(name: str, data: np.ndarray, centers: np.ndarray) -> Job:
         index, rows = faiss.IndexFlatL2(data.shape[1]), _float32(data)
         index.add(_float32(centers))
         return lambda: index.search(rows, 1)[1]
-    model = _estimator(name, groups, init=centers, n_init=1, max_iter=1).fit(centers)
+    model = _estimator(name, groups, init=centers, n_init=1, max_iter=1).fit(centers.repeat(3, 0))
     return lambda: model.predict(data)
 
 

@@ -129,6 +129,16 @@ def test_8_bits_step_aside_where_they_rule_out_little():
         assert block.strategy.startswith(strategy)
 
 
+def test_any_screen_steps_aside_where_offsets_swamp_the_detail():
+    random = np.random.default_rng(0)
+    data = random.standard_normal((3000, 19)) + 1e9 * random.integers(2, size=(3000, 1))
+    with Team(1) as team:
+        block = Block(data, None, team)
+        for _ in range(5):
+            block.assign(data[:64] + random.random(19))
+    assert block.strategy == "direct float64"
+
+
 def test_the_planner_keeps_no_wide_copy_of_large_narrow_data():
     data = np.broadcast_to(np.zeros(40, np.uint8), (10_000_000, 40))
     assigner = planner.plan(rows_of(data), np.empty(0, np.int32), np.eye(40), Team(1), once=False)

@@ -80,6 +80,7 @@ class BoundAssigner:
         )
         self.name = f"{bits}-bit screen" + (f", bounds on {count} sets of centres" if keep else "")
         self.bits: int = bits
+        self.groups, self.passes = groups, 0
         self._team, self._centers = team, rows_of(centers)
         self._move = kernels.move_centers.bind(self._leagues, self._centers, centers, 0)
         self._call = kernels.assign_by_bounds.bind(rows, self._bounds, self._leagues, centers, 0)
@@ -91,6 +92,7 @@ class BoundAssigner:
         self._team.run(self._move, self._leagues.slots // LANES, centers.size)
         self._call[3], self._call[4] = centers, self._known
         self._team.run(self._call, self._chunks, self._work)
+        self.passes += 1
         self._known = kernels.BOUNDS if self._bounds.kept else kernels.NOTHING
 
     def effort(self) -> tuple[int, int]:

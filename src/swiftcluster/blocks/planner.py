@@ -20,6 +20,7 @@ _FEWEST_COLUMNS_IN_BYTES = 96
 _FREE_BYTES = 1 << 24  # Memory that any fit may use, however small its data.
 _LARGE_BYTES = 1 << 28
 _MOST_LEAGUES = 128
+_FAIR_TRIAL = 4  # Passes, enough that a start with every row tied does not condemn the screen.
 # Nanoseconds a row: a scan too brief to improve on, and the first pass of each other strategy.
 _BRIEF_SCAN, _SORTING, _ENCODING = 3, 8, 12
 
@@ -68,8 +69,10 @@ def plan(
                 rows, labels, centers, team, digits=digits, keep=keep, earlier=earlier
             )
     bits = screen_bits(columns)
-    if isinstance(earlier, BoundAssigner) and (earlier.bits == 16 or too_coarse(earlier, rows)):
-        bits = 16
+    if isinstance(earlier, BoundAssigner):
+        if earlier.bits == 16 and too_coarse(earlier, rows):
+            return direct.DirectAssigner(rows, labels, team)
+        bits = 16 if too_coarse(earlier, rows) else earlier.bits
     width = code_width(columns, bits)
     keep = not once and not (lean and 4 * width > row_bytes + 3)
     # Codes and bounds together take no more than a float32 copy would.
@@ -92,10 +95,16 @@ def pass_seconds(count: int, columns: int, groups: int, team: Team) -> float:
     return 1e-4 + 1e-9 * count * (10 + columns * (1 + groups / (25 * LANES))) / team.threads
 
 
-def too_coarse(assigner: Assigner, rows: Rows) -> bool:
-    """Whether 8 bits have cost more cycles in rechecks than they saved, and than recoding would."""
-    if not isinstance(assigner, BoundAssigner) or assigner.bits != 8:
+def too_coarse(assigner: Assigner | None, rows: Rows) -> bool:
+    """Whether a screen has cost more cycles in rechecks than the next finer way would in all."""
+    # It shows early, so looking after 1, 2, 4, 8 and so on passes is enough.
+    if not isinstance(assigner, BoundAssigner) or assigner.passes & assigner.passes - 1:
         return False
     screened, rechecked = assigner.effort()
-    saved = (screened / 128 + rows.count) * rows.columns
-    return rechecked * (100 + rows.columns / 3) > saved
+    if assigner.bits == 8:  # 16 bits would take as long again to score, and recoding the rows.
+        finer = (screened / 128 + rows.count) * rows.columns
+    elif assigner.passes < _FAIR_TRIAL:
+        return False
+    else:
+        finer = 6 * assigner.passes * rows.count * direct.row_cost(rows.columns, assigner.groups)
+    return rechecked * (100 + rows.columns / 3) > finer

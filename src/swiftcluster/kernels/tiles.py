@@ -22,6 +22,7 @@ from swiftcluster.kernels.machine.simd import (
     minimum,
     multiply_add,
     odds,
+    prefetch,
     root,
     select,
     smallest,
@@ -78,17 +79,20 @@ def transpose(
         store(out, at + column * step, _clamped(values))
     for column in range(0, 0 if rows.few else rows.columns, LANES):
         for lane in range(LANES):
+            ahead = (first + 2 * TILE + lane) * rows.row_step + column * rows.column_step
+            prefetch(rows.values, ahead)
+            prefetch(rows.values, ahead + LANES // 2 * rows.column_step)
             square[lane] = framed_row(rows, frame, first + min(lane, count - 1), column)
-        for _ in range(_STAGES):  # Unshuffling this often transposes the square.
+        for stage in range(_STAGES):  # Unshuffling this often, from half to half, transposes.
+            source, target = stage % 2 * LANES, (stage + 1) % 2 * LANES
             for lane in range(LANES // 2):
-                square[LANES + lane] = evens(square[2 * lane], square[2 * lane + 1])
-                square[LANES + LANES // 2 + lane] = odds(square[2 * lane], square[2 * lane + 1])
-            for lane in range(LANES):
-                square[lane] = square[LANES + lane]
-        for lane in range(LANES):
-            if column + lane < rows.columns:
-                norms = multiply_add(square[lane], square[lane], norms)
-                store(out, at + (column + lane) * step, _clamped(square[lane]))
+                left, right = square[source + 2 * lane], square[source + 2 * lane + 1]
+                square[target + lane] = evens(left, right)
+                square[target + LANES // 2 + lane] = odds(left, right)
+        for lane in range(min(LANES, rows.columns - column)):
+            values = square[_STAGES % 2 * LANES + lane]
+            norms = multiply_add(values, values, norms)
+            store(out, at + (column + lane) * step, _clamped(values))
     return select(norms < TAME * TAME, norms, INFINITY)
 
 

@@ -50,6 +50,9 @@ def summary(source: Source, centers: Array, size: int, run: Run) -> Source:
     sample = importance_sample(source, centers, size, run).whole
     assert sample is not None
     cells = sample.take(slice(None))
+    # Copies of a row would tie for every row near them. A random projection tells rows apart.
+    marks = np.einsum("ij,j->i", cells, run.random.random(source.columns))
+    cells = cells[np.unique(marks, return_index=True)[1]]
     tally = tally_all(source, cells)
     used = tally.members > 0
     means = tally.means(cells, source.team)[used]
