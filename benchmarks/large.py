@@ -77,9 +77,11 @@ from swiftcluster import ClusterModel
 began = time.perf_counter()
 result = ClusterModel(sys.argv[1], int(sys.argv[2]), memory_limit=int(sys.argv[3])).run(0)
 seconds = time.perf_counter() - began
+result.group_ids
+with_ids = time.perf_counter() - began
 status = open("/proc/self/status").read() if sys.platform == "linux" else "VmHWM: nan"
 peak = float(re.findall(r"VmHWM:\\s*(\\w+)", status)[0]) * 1024
-print(json.dumps([seconds, result.inertia, result.iterations, peak]))
+print(json.dumps([seconds, with_ids, result.inertia, result.iterations, peak]))
 """
 
 
@@ -117,7 +119,7 @@ def measure_file(path: Path, limit: int) -> dict[str, str]:
     kernel *= rows / len(some)
     streamed = pass_seconds(path, centers, memory_limit=limit)
     ClusterModel(some, GROUPS, memory_limit=some.nbytes).run(0)  # Compiles what a fit needs.
-    seconds, inertia, iterations, peak = fit_alone(path, limit)
+    seconds, with_ids, inertia, iterations, peak = fit_alone(path, limit)
     theirs, found = min(
         (mini_batches(path, size) for size in (1 << 14, 1 << 17)), key=lambda pair: pair[0]
     )
@@ -126,7 +128,9 @@ def measure_file(path: Path, limit: int) -> dict[str, str]:
         "reading": duration(reading),
         "kernel in memory": duration(kernel),
         "a pass": f"{duration(streamed)} ({streamed / max(reading, kernel):.2f}x)",
-        "default fit": f"{duration(seconds)}, {iterations} iterations",
+        "default fit": duration(seconds),
+        "iterations": str(iterations),
+        "with group_ids": duration(with_ids),
         "peak memory": f"{peak / 1e6:.0f} MB",
         "partial_fit": f"{duration(theirs)} ({times(theirs / seconds)})",
         "its inertia": f"{inertia_of(path, found, memory_limit=limit) / inertia - 1:+.2%}",

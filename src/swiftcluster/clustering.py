@@ -56,6 +56,8 @@ class Clustering:
     def group_ids(self) -> Any:
         if self._group_ids is None:
             raise AttributeError("a loaded model has no rows, so no group_ids; call predict(data)")
+        if callable(self._group_ids):  # A streamed run keeps them in a byte or two each.
+            self._group_ids = self._group_ids()
         return self._group_ids
 
     @property
@@ -111,7 +113,11 @@ class Clustering:
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the summary's figures in place of the data that they come from."""
         self._column_figures()
-        return self.__dict__ | {"_solution": self._solution._replace(labels=None)}
+        group_ids = None if self._group_ids is None else self.group_ids
+        return self.__dict__ | {
+            "_solution": self._solution._replace(labels=None),
+            "_group_ids": group_ids,
+        }
 
     def _column_figures(self) -> ColumnFigures | None:
         """These take passes over the data, which `run` leaves until they are asked for."""

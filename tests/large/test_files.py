@@ -189,3 +189,19 @@ def test_a_containers_limit_is_found(tmp_path, listing, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert budget.container_limits(tmp_path) == [7000]
+
+
+def test_far_rows_that_a_glimpse_misses_still_get_their_group(request):
+    data = np.random.default_rng(0).standard_normal((1_500_000, 2))
+    data[700_999:701_002] += 10_000
+    path, _ = placed("npy", data, request)
+    assert ClusterModel(path, 2, memory_limit="8MB").run(0).sizes.tolist() == [1_499_997, 3]
+
+
+def test_sorted_rows_are_clustered_as_well_as_in_memory(request):
+    data = blobs(2_100_000)
+    data = data[data[:, 0].argsort()]
+    path, _ = placed("npy", data, request)
+    result = ClusterModel(path, 7, memory_limit="20MB").run(0)
+    assert result.inertia < 1.002 * ClusterModel(data, 7).run(0).inertia
+    np.testing.assert_array_equal(result.group_ids, oracle.nearest(data, result.centers))

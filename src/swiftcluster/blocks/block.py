@@ -58,6 +58,11 @@ class Block:
     def strategy(self) -> str:
         return self._assigner.name if self._assigner else ""
 
+    @property
+    def assigned(self) -> Array | None:
+        """The centres for which `assign` has its answer at hand."""
+        return self._centers
+
     def like(self, pieces: list[Array], weights: Array | None) -> "Block":
         """A block of the same kind, for pieces of `values` laid end to end."""
         values = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)

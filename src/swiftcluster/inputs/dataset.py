@@ -40,7 +40,7 @@ class ColumnFigures(NamedTuple):
 class Census(NamedTuple):
     """A solution in terms of the caller's rows."""
 
-    group_ids: Any
+    group_ids: Any  # Or a function that gives them.
     means: Array
     figures: Callable[[], ColumnFigures | None]  # For later. None if the rows have changed.
 

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,22 +44,23 @@ class ChunkedDataset(abc.ABC):
         """A new one. Without `passes`, it is to serve a single job."""
 
     @abc.abstractmethod
-    def group_ids(
-        self, predictor: Predictor, labels: Callable[[Store | None], Iterable[Array]]
-    ) -> Any:
-        """`labels` makes a pass over a store, by default the run's, for each chunk's groups."""
+    def group_ids(self, store: Store, rows: "Rows", predictor: Predictor) -> Any:
+        """An array, or a function that gives one. `store` has just made the run's last pass."""
 
     @contextlib.contextmanager
     def open(self, preparation: Preparation, team: Team) -> Iterator["_Open"]:
         store = self.store(team.threads)
         try:
             yield _Open(self, store, preparation, team)
+        except UnusableValueError:  # It turned up in a sample, far from where it belongs.
+            list(store.each(Rows(preparation).name_fault))
+            raise
         except TooFewRowsError:
             arrays.check_resolution(_extremes(store))
             raise
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """The jobs that run beside the chunks."""
 
     preparation: Preparation
@@ -69,6 +70,9 @@ class _Rows(NamedTuple):
     def gaps(self) -> Array | None:
         return self.preparation.gaps if self.gappy else None
 
+    def name_fault(self, chunk: Chunk, _: Team) -> None:
+        self.preparation.name_fault(_values(chunk), chunk.start)
+
     def survey(self, chunk: Chunk, team: Team) -> tuple[Moments, bool]:
         values = _values(chunk)
         try:
@@ -76,7 +80,7 @@ class _Rows(NamedTuple):
             if gappy and self.preparation.missing == "error":
                 raise UnusableValueError
         except UnusableValueError:
-            self.preparation.name_fault(values, chunk.start)
+            self.name_fault(chunk, team)
             raise
         return moments, gappy
 
@@ -92,7 +96,7 @@ class _Rows(NamedTuple):
                 )
             return task(chunk.block, *arguments) if chunk.block.count else None
         except UnusableValueError:
-            self.preparation.name_fault(_values(chunk), chunk.start)
+            self.name_fault(chunk, team)
             raise
 
     def labels(self, chunk: Chunk, team: Team, centers: Array, numbers: Array) -> Array:
@@ -134,14 +138,14 @@ class _Open:
     def __init__(
         self, dataset: ChunkedDataset, store: Store, preparation: Preparation, team: Team
     ) -> None:
-        rows, count, weight = _Rows(preparation), dataset.count, dataset.weight
+        rows, count, weight = Rows(preparation), dataset.count, dataset.weight
         if preparation.needs_moments:
             moments, gappy = functools.reduce(
                 lambda one, other: (one[0] + other[0], one[1] or other[1]), store.each(rows.survey)
             )
             if preparation.scale == "standard" and (faint := moments.faint).any():
                 arrays.check_resolution(_extremes(store)[:, faint], "one of the columns")
-            rows = _Rows(preparation.fitted(moments), gappy)
+            rows = Rows(preparation.fitted(moments), gappy)
         if preparation.missing == "ignore" and (rows.gappy or preparation.metric == "cosine"):
             sizes = (size for size in store.each(rows.run, _size) if size is not None)
             measured, weight = sum(sizes, np.zeros(2)).tolist()
@@ -155,21 +159,18 @@ class _Open:
     def census(self, solution: Solution) -> Census:
         dataset, rows, team = self._dataset, self._rows, self.source.team
         grouping = solution.centers.take(solution.tie_order, 0), solution.tie_order
-        means = solution.means
+        predictor = Predictor(self.preparation, solution.centers, solution.tie_order, team.threads)
+        group_ids, means = dataset.group_ids(self._store, rows, predictor), solution.means
         if self.preparation.changes_values:
             counts = filter(None, self._store.each(rows.recount, *grouping, None))
             tally = functools.reduce(operator.add, (tally for tally, _ in counts))
             means = means_of(tally, self.preparation.restore_centers(solution.centers), team)
-        group_ids = dataset.group_ids(
-            Predictor(self.preparation, solution.centers, solution.tie_order, team.threads),
-            lambda store: (store or self._store).each(rows.labels, *grouping),
-        )
         later = functools.partial(_figures, dataset, rows, grouping, means, team.threads)
         return Census(group_ids, means, later)
 
 
 def _figures(
-    dataset: ChunkedDataset, rows: _Rows, grouping: tuple[Array, Array], means: Array, threads: int
+    dataset: ChunkedDataset, rows: Rows, grouping: tuple[Array, Array], means: Array, threads: int
 ) -> ColumnFigures | None:
     def added(one: Any, other: Any) -> tuple[Tally, ColumnFigures]:
         return one[0] + other[0], ColumnFigures(*map(operator.add, one[1], other[1]))

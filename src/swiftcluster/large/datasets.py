@@ -33,7 +33,9 @@ class Request(NamedTuple):
 
     def stream(self, values: Stored, weights: Stored | None) -> Stream:
         size = row_bytes(values.columns, values.dtype.itemsize, self.groups, self.copied)
-        return Stream(values, weights, self.budget, size, 8 * self.groups * (values.columns + 16))
+        return Stream(
+            values, weights, self.budget, size, 8 * self.groups * (values.columns + 16), self.copied
+        )
 
     def refuse_size_limits(self, what: str) -> None:
         if self.group_size is not None:

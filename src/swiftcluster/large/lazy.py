@@ -17,7 +17,7 @@ from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.predictor import Predictor
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import usable_cpus
-from swiftcluster.large.chunked import ChunkedDataset
+from swiftcluster.large.chunked import ChunkedDataset, Rows
 from swiftcluster.large.streamed import StreamedDataset
 from swiftcluster.sources.chunks import Chunk, Store
 from swiftcluster.sources.spool import Spool
@@ -157,7 +157,7 @@ class _Local(StreamedDataset):
         super().__init__(columns, request.stream(values.stored(), stored), None, request.threads)
         self._data, self._lengths = data, tuple(lengths)
 
-    def group_ids(self, predictor: Predictor, labels: object) -> Any:
+    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
         return _group_ids(self._data, self._lengths, predictor)
 
 
@@ -210,9 +210,11 @@ class _OnCluster(ChunkedDataset):
                 Chunk, *parts, once=not passes, pure=False, key="swiftcluster-chunk"
             )
 
-        return ClusterStore(self._client, supply, len(self._matrices), self._threads)
+        return ClusterStore(
+            self._client, supply, len(self._matrices), 8 * self.layout.width, self._threads
+        )
 
-    def group_ids(self, predictor: Predictor, labels: object) -> Any:
+    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
         return _group_ids(self._data, self._lengths, predictor)
 
 

@@ -1,6 +1,7 @@
 """Stored rows as a dataset: streamed by this process, or sent to a cluster chunk by chunk."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.predictor import Predictor
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import usable_cpus
-from swiftcluster.large.chunked import ChunkedDataset
+from swiftcluster.large.chunked import ChunkedDataset, Rows
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.chunks import Store
 from swiftcluster.sources.spool import Spool
-from swiftcluster.sources.stored import rows_from
+from swiftcluster.sources.stored import Stored, rows_from
 from swiftcluster.sources.stream import Stream, StreamStore
 
 
@@ -37,12 +38,20 @@ class StreamedDataset(ChunkedDataset):
 
         return scattered(self._client, self._stream, self._threads)
 
-    def group_ids(
-        self, predictor: Predictor, labels: Callable[[Store | None], Iterable[Array]]
-    ) -> Array:
-        # Workers answer all at once, which the memory limit may not allow.
-        local = self._client and self.store(self._threads or usable_cpus(), passes=False)
-        return collected(labels(local), self._stream.budget)
+    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
+        numbers, budget = predictor.tie_order, self._stream.budget
+        centers = predictor.centers.take(numbers, 0)
+        if not isinstance(store, StreamStore):  # Workers answer all at once, which may not fit.
+            store = self.store(self._threads or usable_cpus(), passes=False)
+        elif labels := store.remembered(centers):
+            return functools.partial(_renumbered, labels, np.append(numbers, np.int32(-1)), budget)
+        return collected(store.each(rows.labels, centers, numbers), budget)
+
+
+def _renumbered(labels: Stored, numbers: Array, budget: Budget) -> Array:
+    step = budget.chunk_rows(1, 16)
+    runs = (rows_from(labels, start, start + step) for start in range(0, labels.count, step))
+    return collected((numbers.take(run.ravel()) for run in runs), budget)
 
 
 def collected(pieces: Iterable[Array], budget: Budget) -> Array:

@@ -8,13 +8,17 @@ import numpy as np
 from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.problem import SILENT, Iteration, Run
+from swiftcluster.solver.problem import SILENT, Iteration, Problem, Run
 from swiftcluster.solver.repair import assign_to_all, tally_all
-from swiftcluster.solver.stopping import StopReason
+from swiftcluster.solver.stopping import PATIENT_ROWS, StopReason
 from swiftcluster.sources.source import Source
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
+
+
+# After a rehearsal, a pass is not made for the sake of this share of the inertia.
+_NOT_WORTH_A_PASS = 2e-4
 
 
 class Descent(NamedTuple):
@@ -36,19 +40,23 @@ def descend(
     run: Run,
     momentum: float = 0,
     checkpoint: "Checkpoint | None" = None,
+    counted: Tally | None = None,
 ) -> Descent:
     """Assigns rows and moves centres to their means until a rule is met.
 
     With `momentum` below 1, centres overshoot their means by that share of the step. The inertia
-    still never rises, and long slow drifts take about half the iterations.
+    still never rises, and long slow drifts take about half the iterations. `counted` is the
+    tally of `centers`, if the caller has it and no group in it is empty.
     """
     problem, limits = run.problem, run.problem.limits
     history = checkpoint.saved.history[:-1] if checkpoint and checkpoint.saved else []
+    thrifty = is_rehearsed(source, problem) and not limits.spell_out_descent
     while True:
         if checkpoint:  # A resumed run has no running sums, and is to give the same bits.
             source.forget_sums()
         proposed, began = centers, clock.now()
-        centers, tally = assign_to_all(source, proposed, problem)
+        centers, tally = (centers, counted) if counted else assign_to_all(source, proposed, problem)
+        counted = None
         means = tally.means(centers, source.team)
         following = problem.admissible(means, centers)
         distance, now = tally.inertia / tally.weight, clock.now()
@@ -70,6 +78,11 @@ def descend(
         )
         if stuck or (change is not None and still and centers is proposed):
             reason = StopReason.CONVERGED
+        elif thrifty and not reason and len(history) * source.count >= PATIENT_ROWS:
+            gain = float((np.square(following - centers) * tally.column_weights).sum())
+            reason = (
+                StopReason.NEGLIGIBLE_CHANGE if gain < _NOT_WORTH_A_PASS * tally.inertia else None
+            )
         # With refinement, a budget is to cover the next iteration and the closing count too.
         reserve = 0 if problem.refinement == "off" else 2 * (now - began)
         if reason or now + reserve > run.deadline:
@@ -78,6 +91,16 @@ def descend(
         if momentum and len(history) > 1:
             following = problem.admissible(following + momentum * (following - centers), following)
         centers = following
+
+
+def is_rehearsed(source: Source, problem: Problem) -> bool:
+    """Whether the search for good centres is left to a sample. See `solver.rehearsal`."""
+    return (
+        source.whole is None
+        and problem.refinement != "off"
+        and problem.groups not in (1, problem.fixed)
+        and not isinstance(problem.start, np.ndarray)
+    )
 
 
 def _change(previous: float, current: float) -> float:

@@ -1,28 +1,74 @@
-"""Where a pass is dear, the whole search is rehearsed on the largest sample that is affordable."""
+"""Where a pass is dear, the whole search is rehearsed on the largest sample that is affordable.
 
-from swiftcluster.solver.problem import InitializationRule, Run
+The sample is a plain one, which costs next to nothing. The first pass over all rows shows whether
+it has missed something, such as a few far rows, and only then is a better one drawn.
+"""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+from swiftcluster.blocks.tally import Tally
+from swiftcluster.kernels.machine.language import Array
+from swiftcluster.solver.descent import Descent
+from swiftcluster.solver.problem import SILENT, Run
+from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
 from swiftcluster.solver.sampling import importance_sample, plain_sample
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.sources.source import Source
 
-# Centres from s rows leave about k / s of the inertia to gain, so with this many rows for each
-# group the descent on all rows meets the default convergence test almost at once.
-_ROWS_PER_GROUP = 100_000
+# Centres from s rows leave about k / s of the inertia to gain, which this makes negligible.
+_ROWS_PER_GROUP = 30_000
 _LARGEST_SHARE = 1 / 16
 _AMPLE_ROWS, _FEWEST_ROWS = 1 << 16, 1024
+_FEWEST_IN_GROUP, _DEVIATIONS = 100, 4.5
+
+Search = Callable[[Source, Run], Descent]
 
 
-def stand_in_for(source: Source, run: Run) -> Source:
-    """A weighted sample in memory that keeps rare far groups, in two passes."""
-    groups = run.problem.groups
-    wanted = max(
-        _AMPLE_ROWS + 64 * groups, min(_ROWS_PER_GROUP * groups, source.count * _LARGEST_SHARE)
-    )
-    room = source.sample_bytes / (8 * source.columns + 16)
-    size = int(max(_FEWEST_ROWS + 8 * groups, min(wanted, room)))
-    # Rows unlike any in the pilot are few, so its tally is good enough to keep the sample in size.
-    pilot = plain_sample(source, max(_FEWEST_ROWS + 4 * groups, size // 16), run)
-    rough = starting_centers(
-        pilot, run._replace(problem=run.problem._replace(start=InitializationRule.AV))
-    )
-    return importance_sample(source, rough, size, run)
+def rehearsed_start(source: Source, run: Run, search: Search) -> tuple[Array, Tally | None]:
+    """Centres for the last descent, and their tally over all rows if that has been counted."""
+    run, size = run._replace(observer=SILENT), _sample_size(source, run.problem.groups)
+    sample = plain_sample(source.glimpse(size), size, run)
+    centers = None
+    with contextlib.suppress(TooFewRowsError):  # All the rows may have more distinct ones.
+        centers = search(sample, run.within(0.5)).following if sample.count else None
+    if centers is None:
+        centers = starting_centers(source, run)
+    else:
+        proposed, (centers, tally) = centers, assign_to_all(source, centers, run.problem)
+        if run.is_late() or (centers is proposed and _foretold(sample, centers, tally)):
+            return centers, tally
+    del sample
+    with contextlib.suppress(TooFewRowsError):
+        centers = search(importance_sample(source, centers, size, run), run).following
+    return centers, None
+
+
+def _sample_size(source: Source, groups: int) -> int:
+    wanted = min(_ROWS_PER_GROUP * groups, int(source.count * _LARGEST_SHARE))
+    affordable = min(max(wanted, _AMPLE_ROWS + 64 * groups), source.sample_rows)
+    return max(affordable, _FEWEST_ROWS + 8 * groups)
+
+
+def _foretold(sample: Source, centers: Array, tally: Tally) -> bool:
+    """Whether each group has the spread that it had in the sample, as far as chance allows."""
+    block, used = sample.whole, tally.members > 0
+    assert block is not None
+    squares, labels = block.own_distances(centers), block.assign(centers)
+
+    def summed(values: Array | None) -> Array:
+        return np.bincount(labels, values, len(centers))[used]
+
+    rows, weights = summed(None), summed(block.weights)
+    if rows.min() < _FEWEST_IN_GROUP:
+        return False
+    unit = squares.max() or 1  # So that their squares stay in range.
+    squares /= unit
+    mean = summed(squares * block.weights) / weights
+    variance = np.maximum(summed(squares * squares * block.weights) / weights - mean * mean, 0)
+    # A mean of heavy tails is not to be trusted, so those get no more leeway than light ones.
+    leeway = _DEVIATIONS * np.minimum(np.sqrt(variance), mean) / np.sqrt(rows) + 4 * mean / rows
+    found = tally.squares[used] / tally.weights[used]
+    return bool((np.abs(found - mean * unit) <= leeway * unit).all())

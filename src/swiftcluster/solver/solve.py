@@ -1,15 +1,14 @@
 """One whole run: seeding, descent, and numbering the groups."""
 
-import contextlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.descent import Descent, descend, recounted
-from swiftcluster.solver.problem import SILENT, Iteration, Observer, Problem, Run
-from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
+from swiftcluster.solver.descent import Descent, descend, is_rehearsed, recounted
+from swiftcluster.solver.problem import Iteration, Observer, Problem, Run
+from swiftcluster.solver.repair import assign_to_all
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.solver.stopping import StopReason
 from swiftcluster.sources.source import Source
@@ -52,7 +51,7 @@ def solve(
 
 def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
     """Seeds, refines, and makes the last descent."""
-    problem = run.problem
+    problem, counted = run.problem, None
     if checkpoint and checkpoint.saved:
         centers, history = checkpoint.saved
         run.observer.noted(f"Continuing from the checkpoint, at iteration {len(history)}.")
@@ -61,26 +60,17 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
         centers = starting_centers(source, run)
     else:
         run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
-        centers = _refined(source, run)
+        if is_rehearsed(source, problem):
+            from swiftcluster.solver.rehearsal import rehearsed_start
+
+            centers, counted = rehearsed_start(source, run.within(0.7), search)
+        else:
+            from swiftcluster.solver.refinement import refined_start
+
+            centers = refined_start(source, run.within(0.7))
     if problem.group_size is not None:
         centers = _limit_sizes(source, centers, problem, *problem.group_size)
-    return descend(source, centers, run, checkpoint=checkpoint)
-
-
-def _refined(source: Source, run: Run) -> Array:
-    from swiftcluster.solver.refinement import refined_start
-
-    problem = run.problem
-    searchable = problem.groups not in (1, problem.fixed) and not isinstance(
-        problem.start, np.ndarray
-    )
-    if source.whole is None and searchable:
-        from swiftcluster.solver.rehearsal import stand_in_for
-
-        run = run._replace(observer=SILENT)
-        with contextlib.suppress(TooFewRowsError):  # All the rows may have more distinct ones.
-            return search(stand_in_for(source, run.within(0.3)), run).following
-    return refined_start(source, run)
+    return descend(source, centers, run, checkpoint=checkpoint, counted=counted)
 
 
 def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:

@@ -14,7 +14,7 @@ _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 18
 
 
 class Budget(NamedTuple):
-    """The shares leave about a third of the limit to the interpreter and the allocator."""
+    """The shares leave about a fifth of the limit to the interpreter and the allocator."""
 
     limit: int
     scratch: str | None = None  # The folder for what does not fit.
@@ -43,8 +43,8 @@ class Budget(NamedTuple):
 
     @property
     def sample(self) -> int:
-        """For the values of a sample, which grow about threefold while it is searched."""
-        return self.limit // 12
+        """For the values of a sample, which double while it is gathered and searched."""
+        return self.limit // 5
 
     @property
     def text(self) -> int:

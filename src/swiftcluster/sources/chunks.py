@@ -12,6 +12,8 @@ from swiftcluster.kernels.machine.team import Team
 from swiftcluster.sources.memory import MemorySource
 from swiftcluster.sources.source import Result
 
+_GLIMPSED = 8  # Rows that are read for each one in a sample.
+
 
 class Chunk:
     """Some of the caller's rows. What it keeps beside them is a cache, and does not travel."""
@@ -36,12 +38,15 @@ class Store(Protocol):
     """Where chunks live."""
 
     afresh: bool  # Whether blocks forget their sums before every job.
-    sample_bytes: int
+    sample_rows: int
 
     def each(self, job: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         """`job(chunk, team, *arguments)` for each chunk, in row order."""
 
     def forget_sums(self) -> None: ...
+
+    def thinned(self, share: float) -> "Store | None":
+        """This share of each chunk, if that is worth while."""
 
 
 class Opener(Protocol):
@@ -64,7 +69,7 @@ class ChunkedSource:
     ) -> None:
         self._store, self._opener, self.team = store, opener, team
         (self.count, self.columns), self.weight = shape, weight
-        self.afresh, self.sample_bytes, self.strategy = store.afresh, store.sample_bytes, ""
+        self.afresh, self.sample_rows, self.strategy = store.afresh, store.sample_rows, ""
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         strategy = ""
@@ -73,9 +78,15 @@ class ChunkedSource:
                 self.strategy = strategy = strategy or answer[1]
                 yield answer[0]
 
+    def glimpse(self, rows: int) -> "ChunkedSource":
+        share = _GLIMPSED * rows / self.count
+        if share > 0.5 or not (store := self._store.thinned(share)):
+            return self
+        shape = int(share * self.count), self.columns
+        return ChunkedSource(store, self._opener, shape, share * self.weight, self.team)
+
     def local(self, pieces: list[Any], weights: Array | None) -> MemorySource:
         values = np.concatenate(pieces)
-        pieces.clear()
         return MemorySource(open_block(values, weights, self.team, gaps=self._opener.gaps))
 
     def labels(self, centers: Array, numbers: Array) -> None:

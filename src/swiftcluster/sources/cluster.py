@@ -22,6 +22,7 @@ from swiftcluster.sources.source import Result
 from swiftcluster.sources.stream import Stream
 
 _LONGEST_JOURNAL, _JOURNAL_BYTES = 64, 1 << 26
+_SAMPLE_BYTES = 1 << 25
 _ATTEMPTS, _WORKER_SECONDS = 8, 60
 
 Supply = Callable[[list[int]], list[Any]]  # Futures of the chunks with these numbers.
@@ -29,9 +30,11 @@ Supply = Callable[[list[int]], list[Any]]  # Futures of the chunks with these nu
 
 class ClusterStore:
     afresh = False
-    sample_bytes = 1 << 25
 
-    def __init__(self, client: Any, supply: Supply, count: int, threads: int | None) -> None:
+    def __init__(
+        self, client: Any, supply: Supply, count: int, row_bytes: int, threads: int | None
+    ) -> None:
+        self.sample_rows = _SAMPLE_BYTES // (row_bytes + 32)
         self._client, self._supply, self._threads = client, supply, threads
         self._check_connection()
         self._chunks = supply(list(range(count)))
@@ -41,6 +44,9 @@ class ClusterStore:
     def forget_sums(self) -> None:
         self._era = uuid.uuid4().hex
         self._journal: list[bytes] = []
+
+    def thinned(self, share: float) -> None:
+        """The rows are in memory, where passing over one costs nothing."""
 
     def each(self, job: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         if len(self._journal) >= _LONGEST_JOURNAL or sum(map(len, self._journal)) > _JOURNAL_BYTES:
@@ -123,7 +129,9 @@ def scattered(client: Any, stream: Stream, threads: int | None) -> ClusterStore:
         stream.values.check()
         return chunks
 
-    return ClusterStore(client, supply, len(stream.starts), threads)
+    store = ClusterStore(client, supply, len(stream.starts), stream.value_bytes, threads)
+    store.sample_rows = min(store.sample_rows, stream.sample_rows)
+    return store
 
 
 def _chunk_bytes(chunk: Chunk) -> int:

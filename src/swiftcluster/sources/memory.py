@@ -9,7 +9,7 @@ from swiftcluster.sources.source import Result
 
 
 class MemorySource:
-    afresh, sample_bytes = False, 0
+    afresh, sample_rows = False, 0
 
     def __init__(self, block: Block) -> None:
         self.whole, self.team = block, block.team
@@ -25,6 +25,9 @@ class MemorySource:
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> tuple[Result]:
         return (task(self.whole, *arguments),)
+
+    def glimpse(self, rows: int) -> "MemorySource":
+        return self
 
     def local(self, pieces: list[Any], weights: Array | None) -> "MemorySource":
         return MemorySource(self.whole.like(pieces, weights))

@@ -16,7 +16,7 @@ class Source(Protocol):
     weight: float  # Of all rows.
     team: Team  # For work on centres and samples, in this process.
     afresh: bool  # Whether every tally is counted from the rows, with no running sums.
-    sample_bytes: int  # How large a sample may be, where `whole` is None.
+    sample_rows: int  # How large a sample may be, where `whole` is None.
 
     @property
     def strategy(self) -> str:
@@ -28,6 +28,9 @@ class Source(Protocol):
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> Iterable[Result]:
         """`task(block, *arguments)` for each block, in row order. Tasks and results pickle."""
+
+    def glimpse(self, rows: int) -> "Source":
+        """Runs from all along the source that hold several times `rows`, if that saves reading."""
 
     def local(self, pieces: list[Any], weights: Array | None) -> "Source":
         """A source in memory, for pieces of its blocks' `values` laid end to end."""
