@@ -5,7 +5,8 @@ import numpy as np
 from swiftcluster.blocks.codes import new_codes, new_panels
 from swiftcluster.blocks.matrix import frame_of, parts_of, room, rounded_up, rows_of
 from swiftcluster.kernels import bounds as kernels
-from swiftcluster.kernels.leagues import project_on_main_axes
+from swiftcluster.kernels import chunks
+from swiftcluster.kernels.leagues import Leagues, move_centers, project_on_main_axes
 from swiftcluster.kernels.machine.language import Array, Constant
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
@@ -48,16 +49,16 @@ class BoundAssigner:
         count = parts_of(slots, 1 << shift)
         # A chunk's codes should stay in cache while each league reads them.
         chunk = min(_CHUNK_BYTES * 8 // (rows.columns * bits), rows.count // (4 * team.threads))
-        chunk = min(kernels.LARGEST_CHUNK, rounded_up(max(chunk, 64), LANES))
+        chunk = min(chunks.LARGEST_CHUNK, rounded_up(max(chunk, 64), LANES))
         self._chunks = parts_of(rows.count, chunk)
         places = chunk * (self._chunks if keep else min(team.threads, self._chunks))
-        self._known = kernels.NOTHING
+        self._known = chunks.NOTHING
         if isinstance(earlier, BoundAssigner) and earlier._known and earlier.bits == bits:
-            codes, self._known = earlier._bounds.codes, kernels.CODES
+            codes, self._known = earlier._bounds.codes, chunks.CODES
         else:
             codes = new_codes(frame_of(rows), places, bits, rows.gaps)
         order = _neighbors_together(centers, 1 << shift if keep else slots * 2, team)
-        self._leagues = kernels.Leagues(
+        self._leagues = Leagues(
             panels=new_panels(codes, slots, vectors, team.threads),
             order=np.concatenate([order, np.full(slots - groups, order[-1])]),
             groups=groups,
@@ -68,7 +69,7 @@ class BoundAssigner:
             drifts=room(slots, np.float32),
             vector_drifts=room(slots // LANES, np.float32),
         )
-        self._bounds: kernels.Bounds = kernels.Bounds(
+        self._bounds: chunks.Bounds = chunks.Bounds(
             codes=codes,
             kept=keep,
             chunk=chunk,
@@ -82,18 +83,18 @@ class BoundAssigner:
         self.bits: int = bits
         self.groups, self.passes = groups, 0
         self._team, self._centers = team, rows_of(centers)
-        self._move = kernels.move_centers.bind(self._leagues, self._centers, centers, 0)
+        self._move = move_centers.bind(self._leagues, self._centers, centers, 0)
         self._call = kernels.assign_by_bounds.bind(rows, self._bounds, self._leagues, centers, 0)
         self._work = rows.count * (5 + slots * (4 + codes.width) / 100)
 
     def assign(self, centers: Array) -> None:
-        self._move[2], self._move[3] = self._centers.values, self._known != kernels.BOUNDS
+        self._move[2], self._move[3] = self._centers.values, self._known != chunks.BOUNDS
         self._centers.exchange("values", centers)
         self._team.run(self._move, self._leagues.slots // LANES, centers.size)
         self._call[3], self._call[4] = centers, self._known
         self._team.run(self._call, self._chunks, self._work)
         self.passes += 1
-        self._known = kernels.BOUNDS if self._bounds.kept else kernels.NOTHING
+        self._known = chunks.BOUNDS if self._bounds.kept else chunks.NOTHING
 
     def effort(self) -> tuple[int, int]:
         """How many distances have been screened so far, and how many rechecked exactly."""

@@ -13,9 +13,10 @@ from numba.core.imputils import lower_builtin, lower_getattr_generic
 from numba.core.typing import templates
 from numba.extending import models, register_model
 
-from swiftcluster.kernels.machine import emit, simd, target
-from swiftcluster.kernels.machine.emit import F32, F64, I8, I32, I64, Builder, Span, Value
+from swiftcluster.kernels.machine import emit, memory, simd, target
+from swiftcluster.kernels.machine.emit import F32, F64, I8, I32, I64, Builder, Value
 from swiftcluster.kernels.machine.language import Layout
+from swiftcluster.kernels.machine.memory import Span
 
 _BYTES = I8.as_pointer()
 _SPAN = ir.LiteralStructType([_BYTES, I64, I64])
@@ -189,7 +190,7 @@ _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": 
 
 def _register() -> None:
     for name, declared in inspect.getmembers(simd, inspect.isfunction):
-        _operation(declared, getattr(emit, name))
+        _operation(declared, getattr(emit if hasattr(emit, name) else memory, name))
     for name, names in _ARITHMETIC.items():
         for form in (f"__{name}__", f"__i{name}__"):
             emitter = functools.partial(emit.arithmetic, names=names)
@@ -198,8 +199,8 @@ def _register() -> None:
         _operation(getattr(operator, name), functools.partial(emit.compare, symbol=symbol), _EITHER)
     _operation(operator.invert, emit.invert, [(VectorType,)])
     _operation(abs, emit.absolute, [(VectorType,)])
-    _operation(operator.getitem, emit.get_item, [(KernelType, types.Integer)])
-    _operation(operator.setitem, emit.set_item, [(SpanType, types.Integer, types.Any)])
+    _operation(operator.getitem, memory.get_item, [(KernelType, types.Integer)])
+    _operation(operator.setitem, memory.set_item, [(SpanType, types.Integer, types.Any)])
 
 
 _register()

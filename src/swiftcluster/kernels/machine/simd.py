@@ -1,4 +1,4 @@
-"""The vector operations that kernels use. They have no Python bodies: `emit` gives each its IR.
+"""The vector operations that kernels use. `emit` and `memory` give them their bodies.
 
 Vectors also take Python's arithmetic, comparison and bit operators, `abs` and `vector[lane]`.
 A number beside a vector stands for that number in every lane. Comparisons give masks.

@@ -1,0 +1,88 @@
+"""Deciding the rows whose runner-up is within the screen's margin, by the definition."""
+
+from swiftcluster.kernels.chunks import Bounds, Chunk, lowers_at
+from swiftcluster.kernels.leagues import Leagues, league_end
+from swiftcluster.kernels.machine.language import Array, inline
+from swiftcluster.kernels.machine.simd import (
+    Vector,
+    floats,
+    lane_numbers,
+    local,
+    lowest_bit,
+    mask_bits,
+    root,
+    select,
+    smallest,
+)
+from swiftcluster.kernels.machine.target import LANES, TILE_ROWS
+from swiftcluster.kernels.panels import (
+    FLOOR,
+    TILE,
+    at_least,
+    rounding_norms,
+    score_tile,
+)
+from swiftcluster.kernels.rows import Rows, distance, fetch, is_nearer
+
+_FARTHEST = 1e18  # Keeps a lower bound finite, so that a long drift can undo it.
+
+
+@inline
+def _challenge(
+    rows: Rows, bounds: Bounds, leagues: Leagues, chunk: Chunk, centers: Array, at: int, slot: int
+) -> None:
+    """Measures one centre against a row's nearest so far. The loser lowers its league's bound."""
+    row, unit = chunk.first + at, bounds.codes.frame.unit
+    holder, nearest = chunk.winners[at], chunk.nearest[at]
+    squared = distance(rows, row, centers, leagues.order[slot])
+    wins = squared < nearest
+    if abs(squared - nearest) <= squared * (rows.columns + 4) * 5e-16 + 1e-300:
+        wins = is_nearer(rows, row, centers, leagues.order[slot], leagues.order[holder])
+    if wins:
+        chunk.winners[at], chunk.nearest[at] = slot, squared
+        bounds.upper[chunk.place + at] = root(squared) * unit * 1.000001 + FLOOR
+    lower = lowers_at(bounds, leagues, chunk, (holder if wins else slot) >> leagues.shift) + at
+    loser = root(nearest if wins else squared) * unit * 0.999999 - FLOOR
+    bounds.lower[lower] = min(bounds.lower[lower], loser)
+
+
+@inline
+def recheck_listed(
+    rows: Rows,
+    bounds: Bounds,
+    leagues: Leagues,
+    chunk: Chunk,
+    centers: Array,
+    league: int,
+    length: int,
+    margin: Vector,
+) -> int:
+    """Scores the listed rows again, and measures exactly each centre that could be nearest."""
+    panels, codes, vectors = leagues.panels, bounds.codes, leagues.panels.vectors
+    lowers, rechecks = lowers_at(bounds, leagues, chunk, league), 0
+    scores = local(floats(0, LANES), TILE)
+    for entry in range(length):
+        at = chunk.listed[entry] - chunk.place
+        bounds.lower[lowers + at] = _FARTHEST
+        fetch(rows, chunk.first + at)
+    for tile in range(0, length, TILE_ROWS):
+        for slot in range(league << leagues.shift, league_end(leagues, league), vectors * LANES):
+            score_tile(codes, chunk.listed, tile, panels, slot, scores)
+            for cell in range(min(TILE_ROWS, length - tile) * vectors):
+                place, first = chunk.listed[tile + cell // vectors], slot + cell % vectors * LANES
+                at = place - chunk.place
+                norm = floats(rounding_norms(codes, place, margin, 1)[0], LANES)
+                error = floats(codes.errors[place], LANES)
+                lower = at_least(scores[cell], norm, error, margin)
+                used = lane_numbers(LANES) < leagues.groups - first
+                near = used & (lower <= chunk.reach[at])
+                others = smallest(select(used & ~near, lower, _FARTHEST))
+                bounds.lower[lowers + at] = min(bounds.lower[lowers + at], others)
+                candidates = mask_bits(near)
+                while candidates:
+                    _challenge(
+                        rows, bounds, leagues, chunk, centers, at, first + lowest_bit(candidates)
+                    )
+                    candidates &= candidates - 1
+                    rechecks += 1
+    return rechecks
