@@ -10,7 +10,8 @@ from pathlib import Path
 from benchmarks import workloads
 from swiftcluster.kernels.machine import target
 
-_SPEED = "descents", "embeddings", "seeding", "predicting", "small_fits", "scaling", "start_up"
+_SPEED = "descents", "embeddings", "seeding", "predicting", "small_fits", "scaling", "growth"
+_SPEED += ("start_up",)
 _QUALITY = "published", "true_groups", "defaults", "budgets", "one_variable", "choosing"
 _OWN_MODULES = "sweep", "dropin", "options", "command_line", "images", "large"
 BENCHMARKS = (

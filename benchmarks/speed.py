@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.peers import US
 from benchmarks.timing import duration, peak_megabytes, print_table, side_by_side, times
-from benchmarks.workloads import Table, tables
+from benchmarks.workloads import Table, blobs, noise, tables
 from swiftcluster import ClusterModel
 
 Rows = Iterator[list[Any]]
@@ -131,6 +132,41 @@ def small_fits(folder: Path | None, quick: bool) -> None:
     print_table('Small fits with `refinement="off"`, against the default call', header, rows())
 
 
+def _limits() -> tuple[float, float]:
+    """What the machine does a second: float32 operations in a matrix product, and bytes read."""
+    square, halves = noise(3072, 3072), np.ones((2, 1 << 26), np.int32)
+    with ThreadPoolExecutor(2) as pool:
+        jobs = {"product": lambda: square @ square, "read": lambda: list(pool.map(np.max, halves))}
+        product, read = (timing.seconds for timing in side_by_side(jobs).values())
+    return 2 * 3072**3 / product, halves.nbytes / read
+
+
+def growth(folder: Path | None, quick: bool) -> None:
+    def rows() -> Rows:
+        for columns, groups, most in (3, 256, 10_000_000), (128, 16_384, 1_000_000):
+            whole = blobs(most // (10 if quick else 1), columns, 2000, 1.0, "float32")
+            start = peers.distinct_rows(whole, groups // (10 if quick else 1))
+            for data in whole[: len(whole) // 10], whole:
+                jobs = {
+                    "fit": peers.from_centers(US, data, start),
+                    "predict": peers.predictor(US, data, start),
+                }
+                peers.from_centers(US, data[: 2 * len(start) + 9000], start)()  # Compiles.
+                found = side_by_side(jobs)
+                yield [
+                    Table("", data, len(start)).label[1],
+                    *(duration(timing.seconds) for timing in found.values()),
+                    f"{data.nbytes / 2**20:.0f}",
+                    f"{peak_megabytes(jobs['fit']):.0f}",
+                ]
+
+    print_table(
+        "Ten times the rows",
+        ["n x m, k", "20 iterations", "predict", "data MB", "extra MB"],
+        rows(),
+    )
+
+
 def scaling(folder: Path | None, quick: bool) -> None:
     from swiftcluster.kernels.machine.team import Team
 
@@ -161,12 +197,20 @@ def scaling(folder: Path | None, quick: bool) -> None:
                 times(one / two),
                 f"{min(serial_share(jobs[f'{US} 1']) for _ in range(3)):.1%}",
                 f"{steps[-3:].min() / steps[0]:.1%}",
-                f"{data.size * table.groups * 2 * peers.ITERATIONS / two / 1e9:.0f}",
-                f"{data.nbytes * peers.ITERATIONS / two / 1e9:.0f}",
+                f"{two / (data.size * table.groups * 2 * peers.ITERATIONS / flops):.2f}",
+                f"{two / (data.nbytes * peers.ITERATIONS / bandwidth):.2f}",
             ]
 
-    header = ["2 threads over 1", "serial share", "last pass over first", "as GFLOP/s", "as GB/s"]
-    print_table("Threads, and the work that is avoided", [*Table.HEADER, *header], rows())
+    header = [
+        "2 threads over 1",
+        "serial share",
+        "last pass over first",
+        "over the arithmetic limit",
+        "over 20 reads",
+    ]
+    flops, bandwidth = _limits()
+    title = f"Threads, and time against {flops / 1e9:.0f} GFLOP/s and {bandwidth / 1e9:.0f} GB/s"
+    print_table(title, [*Table.HEADER, *header], rows())
 
 
 _SCRIPT = "import numpy as np\npixels = np.load('pixels.npy')\n"

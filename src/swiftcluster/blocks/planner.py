@@ -20,6 +20,7 @@ _FEWEST_COLUMNS_IN_BYTES = 96
 _FREE_BYTES = 1 << 24  # Memory that any fit may use, however small its data.
 _LARGE_BYTES = 1 << 28
 _MOST_LEAGUES = 128
+_CENTER_COPIES = 24  # In 32-bit numbers: sums, drafts, means and earlier centres, all float64.
 _FAIR_TRIAL = 4  # Passes, enough that a start with every row tied does not condemn the screen.
 # Nanoseconds a row: a scan too brief to improve on, and the first pass of each other strategy.
 _BRIEF_SCAN, _SORTING, _ENCODING = 3, 8, 12
@@ -75,8 +76,11 @@ def plan(
         bits = 16 if too_coarse(earlier, rows) else earlier.bits
     width = code_width(columns, bits)
     keep = not once and not (lean and 4 * width > row_bytes + 3)
-    # Codes and bounds together take no more than a float32 copy would.
-    spare = max(2, (row_bytes // 8 if lean else columns - width), _FREE_BYTES // (4 * rows.count))
+    # Codes, bounds and the copies of the centres together take no more than a float32 copy would.
+    spare = (
+        row_bytes // 8 if lean else columns - width - _CENTER_COPIES * centers.size // rows.count
+    )
+    spare = max(2, spare, _FREE_BYTES // (4 * rows.count))
     most_leagues = min(spare, _MOST_LEAGUES) if keep else 1 + groups // 256
     return BoundAssigner(
         rows,
