@@ -15,23 +15,25 @@ _EXPLANATIONS = {
 
 class Diagnostics(Observer):
     def __init__(self) -> None:
-        self._last_note = ""
+        self._notes: set[str] = set()
+        self._rows = 0
 
     def started(self, rows: int, groups: int) -> None:
         print(f"Clustering {rows} observations into {groups} groups.", flush=True)
 
     def noted(self, note: str) -> None:
-        if note != self._last_note:
+        if note not in self._notes:
             print(note, flush=True)
-        self._last_note = note
+        self._notes.add(note)
 
     def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
-        if number == 1:
+        if not self._rows:
             print(f"{'Iter.':>5} {'Dist.':>16} {'%Cng.':>10} {'Time':>10}")
+        self._rows = max(self._rows + 1, number)  # A second descent goes on counting.
         distance, seconds = iteration
         shown = f"{distance:.4f}" if 1 <= distance < 1e11 else f"{distance:.6g}"
         percent = "-" if change is None else f"{100 * change:.4f}"
-        print(f"{number:>5} {shown:>16} {percent:>10} {seconds:>10.4f}", flush=True)
+        print(f"{self._rows:>5} {shown:>16} {percent:>10} {seconds:>10.4f}", flush=True)
 
     def finished(self, reason: StopReason, seconds: float) -> None:
         print(f"Stopped ({reason}): {_EXPLANATIONS[reason]}.")

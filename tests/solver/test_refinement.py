@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -84,6 +85,18 @@ def test_stop_rules_hold_for_each_descent():
     refined = ClusterModel(data, 30, refinement="thorough", **options).run(0)
     assert refined.iterations == 2
     assert refined.inertia < plain.inertia
+
+
+def test_history_and_diagnostics_show_the_descents_around_the_search(capsys):
+    data = np.random.default_rng(0).standard_normal((2000, 2))
+    plain = ClusterModel(data, 30, refinement="off").run(0)
+    refined = ClusterModel(data, 30, show_diagnostics=True).run(0)
+    distances = [step.distance for step in refined.history]
+    assert distances[: plain.iterations] == pytest.approx([step.distance for step in plain.history])
+    assert distances[-1] < distances[plain.iterations - 1]
+    assert (np.diff(distances) <= 1e-12).all()
+    numbers = re.findall(r"^ +(\d+) ", capsys.readouterr().out, re.MULTILINE)
+    assert numbers == [str(number + 1) for number in range(refined.iterations)]
 
 
 def test_single_moves_improve_sparse_rows():

@@ -14,7 +14,7 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.breathing import breathe
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.line import optimal_centers
-from swiftcluster.solver.problem import SILENT, Run
+from swiftcluster.solver.problem import SILENT, Iteration, Run
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
 from swiftcluster.solver.sampling import importance_sample, is_sparse, plain_sample, summary
 from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
@@ -51,29 +51,36 @@ _MOMENTUM = 0.8
 _SEARCH_SECONDS, _SEARCH_PASSES = 0.008, 12
 
 
-def refined_start(source: Source, run: Run) -> Array:
-    """Starting centres, improved by the search. A large source is searched through a sample."""
+def refined_start(source: Source, run: Run) -> tuple[Array, list[Iteration]]:
+    """Starting centres, improved by the search; and the iterations before it that are on record."""
     problem, effort = run.problem, EFFORTS[run.problem.refinement]
-    run = run._replace(observer=SILENT)
+    observer, run = run.observer, run._replace(observer=SILENT)
     if problem.groups in (1, problem.fixed):
-        return starting_centers(source, run)
+        return starting_centers(source, run), []
     if has_exact_solution(source, run):
-        return exact_centers(source, starting_centers(source, run.within(0.3)), run)
+        return exact_centers(source, starting_centers(source, run.within(0.3)), run), []
     size, given = 64 * (effort.summary_rows + problem.groups), isinstance(problem.start, np.ndarray)
     one_pass = planner.pass_seconds(source.count, source.columns, problem.groups, source.team)
     spare, searched = run.deadline - clock.now() - one_pass, source
     if not given and not is_sparse(source) and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
         with contextlib.suppress(TooFewRowsError):
-            return _hurried_start(source, one_pass, max(spare, 0), run)
+            return _hurried_start(source, one_pass, max(spare, 0), run), []
     run = run.within(0.7)
-    if not given and (source.whole is None or source.count > 4 * size):
+    if not given and source.count > 4 * size:
         searched = sketch(source, size, run.within(0.3))
-    centers = starting_centers(searched, run.within(0.4))
+    centers, history = starting_centers(searched, run.within(0.4)), []
     # A sample may have too few distinct rows. If all the rows have, the last descent says so.
     with contextlib.suppress(TooFewRowsError):
-        plain = given or seeds_from_all_rows(source, problem.groups)
+        plain = None
+        if (given or seeds_from_all_rows(source, problem.groups)) and not is_sparse(source):
+            # What no refinement gives, so as never to do worse. The record leaves it out where
+            # that would seem to break the caller's limits.
+            on_record = not problem.limits.spell_out_descent and problem.group_size is None
+            plain = descend(source, centers, run._replace(observer=observer) if on_record else run)
+            centers, history = plain.following, plain.history if on_record else []
+        observer.noted(f"Searching for better centres ({problem.refinement} refinement).")
         centers = _best_of_search(searched, centers, plain, effort, run)
-    return centers
+    return centers, history
 
 
 def _hurried_start(source: Source, one_pass: float, spare: float, run: Run) -> Array:
@@ -102,20 +109,16 @@ def exact_centers(source: Source, centers: Array, run: Run) -> Array:
     return centers if optimum is None else optimum
 
 
-def _best_of_search(source: Source, centers: Array, plain: bool, effort: Effort, run: Run) -> Array:
-    best = None
-    if plain and not is_sparse(source):  # What no refinement gives, so as never to do worse.
-        best = descend(source, centers, run)
-        centers = best.following
-        if not best.inertia:
-            return best.centers
+def _best_of_search(
+    source: Source, centers: Array, best: Descent | None, effort: Effort, run: Run
+) -> Array:
+    if best is not None and not best.inertia:
+        return best.centers
     if run.is_late():
         return descend(source, centers, run).following
     small = stand_in(source, centers, effort, run)
     candidates = improved(small, centers, effort, run.within(0.6))
-    if (
-        is_sparse(source) and not run.problem.fixed
-    ):  # Each of Hartigan's moves gains, so there is nothing to compare.
+    if is_sparse(source) and not run.problem.fixed:  # Every move gained: nothing to compare.
         return candidates[0]
     for candidate in candidates:
         found = descend(source, candidate, _limited(run, _FINE), _MOMENTUM)

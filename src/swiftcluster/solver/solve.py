@@ -51,26 +51,26 @@ def solve(
 
 def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
     """Seeds, refines, and makes the last descent."""
-    problem, counted = run.problem, None
+    problem, counted, earlier = run.problem, None, list[Iteration]()
     if checkpoint and checkpoint.saved:
         centers, history = checkpoint.saved
         run.observer.noted(f"Continuing from the checkpoint, at iteration {len(history)}.")
         run = run._replace(started=run.started - history[-1].seconds)
     elif problem.refinement == "off":
         centers = starting_centers(source, run)
+    elif is_rehearsed(source, problem):
+        from swiftcluster.solver.rehearsal import rehearsed_start
+
+        run.observer.noted(f"Searching a sample for centres ({problem.refinement} refinement).")
+        centers, counted = rehearsed_start(source, run.within(0.7), search)
     else:
-        run.observer.noted(f"Refinement: {problem.refinement}. The table shows the last descent.")
-        if is_rehearsed(source, problem):
-            from swiftcluster.solver.rehearsal import rehearsed_start
+        from swiftcluster.solver.refinement import refined_start
 
-            centers, counted = rehearsed_start(source, run.within(0.7), search)
-        else:
-            from swiftcluster.solver.refinement import refined_start
-
-            centers = refined_start(source, run.within(0.7))
+        centers, earlier = refined_start(source, run)
     if problem.group_size is not None:
         centers = _limit_sizes(source, centers, problem, *problem.group_size)
-    return descend(source, centers, run, checkpoint=checkpoint, counted=counted)
+    last = descend(source, centers, run, checkpoint=checkpoint, counted=counted)
+    return last._replace(history=earlier + last.history) if earlier else last
 
 
 def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:

@@ -82,9 +82,9 @@ def _sections(findings: Findings) -> Iterator[_Section]:
     yield _Section(
         "convergence",
         "Convergence",
-        f"The last descent took {counted(clustering.iterations, 'iteration')}. "
-        f"Reason for stopping: {reason}. A flat line means that it began at its best, as is usual "
-        "after the search for better groups.",
+        f"The run took {counted(clustering.iterations, 'iteration')}. "
+        f"Reason for stopping: {reason}. A late drop is what the search for better groups gained; "
+        "on a large table that search comes first, and the line is nearly flat.",
         _figure(charts.convergence([step.distance for step in clustering.history])),
     )
     if selection := findings.selection:
