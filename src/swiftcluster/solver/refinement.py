@@ -12,7 +12,7 @@ from swiftcluster.blocks.swaps import SwapSearch
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.breathing import breathe
-from swiftcluster.solver.descent import descend
+from swiftcluster.solver.descent import Descent, descend
 from swiftcluster.solver.line import optimal_centers
 from swiftcluster.solver.problem import SILENT, Iteration, Run
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
