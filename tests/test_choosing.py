@@ -106,10 +106,13 @@ def test_sparse_rows():
     [
         {"candidates": []},
         {"candidates": 5},
+        {"checkpoint": "file"},
         {"group_size": (1, 9)},
         {"initialization_rule": [1, 2]},
     ],
 )
 def test_refusals(options):
-    with pytest.raises((ValueError, TypeError), match=r"candidates|group_size|starting centres"):
+    with pytest.raises(
+        (ValueError, TypeError), match=r"candidates|checkpoint|group_size|starting centres"
+    ):
         choose_number_of_groups(np.arange(9.0), **options)

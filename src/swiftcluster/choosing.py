@@ -60,7 +60,7 @@ def choose_number_of_groups(
     3
 
     Args:
-        options: Those of `ClusterModel`, but for starting centres and `group_size`.
+        options: Those of `ClusterModel`, but for starting centres, `group_size` and `checkpoint`.
     """
     started, random = clock.now(), as_generator(generator)
     wanted = _checked(candidates, options)
@@ -101,6 +101,8 @@ def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:
             "group_size cannot be combined with choosing k, since the limits would decide the "
             "scores; choose k first, then fit with the limits"
         )
+    if options.get("checkpoint") is not None:
+        raise ValueError("a checkpoint holds one descent; choose k first, then fit with it")
     return wanted
 
 

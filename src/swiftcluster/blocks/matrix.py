@@ -51,13 +51,11 @@ def room(count: int, dtype: type) -> Array:
     """Uninitialised memory. Unless small it starts on a cache line, so no vector straddles two."""
     if count < _SMALL_COUNT:
         return np.empty(count, dtype)
-    size, boundary = count * np.dtype(dtype).itemsize, _CACHE_LINE
-    length = size
-    if size > _HUGE_PAGE // 2:
-        # Touching fresh memory 4 kB at a time can take longer than a first pass. NumPy asks for
-        # huge pages from two of them on, and they are only given where a whole one fits.
-        boundary, length = _HUGE_PAGE, rounded_up(size, _HUGE_PAGE)
-    spare = np.empty(length + boundary, np.uint8)
+    size = count * np.dtype(dtype).itemsize
+    # Touching fresh memory 4 kB at a time can take longer than a first pass. NumPy asks for huge
+    # pages from two of them on, and they are only given on their own boundaries.
+    boundary = _HUGE_PAGE if size >= _HUGE_PAGE else _CACHE_LINE
+    spare = np.empty(size + boundary, np.uint8)
     start = -spare.__array_interface__["data"][0] % boundary
     return spare[start : start + size].view(dtype)
 
