@@ -110,6 +110,7 @@ def measure_file(path: Path, limit: int) -> dict[str, str]:
     rows, columns = np.load(path, "r").shape
     some = next(batches(path, min(rows, 4 * _SLAB_CELLS // columns))).copy()
     centers = some[:GROUPS].astype(np.float64)
+    sum(map(len, batches(path, len(some))))  # Into the page cache, for all alike.
     with Team() as team:
         jobs = {
             "reading": lambda: sum(map(len, batches(path, (1 << 21) // columns))),

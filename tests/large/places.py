@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-SMALL = "400kB"  # A limit under which a few thousand rows make dozens of chunks.
+SMALL = "600kB"  # A limit under which a few thousand rows make dozens of chunks.
 FILES = ["npy", "fortran", "several", "map", "array", "parquet", "vectors", "csv"]
 ALL = [*FILES, "dask array", "dask frame", "dask alone", "sent"]
 

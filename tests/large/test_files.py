@@ -98,7 +98,7 @@ def test_defaults_make_few_passes(request, monkeypatch):
     monkeypatch.setattr(
         stored.ArrayFile, "read", lambda *both: (rows.append(len(both[2])), read(*both))
     )
-    ClusterModel(path, 5, memory_limit="5MB").run(0)
+    ClusterModel(path, 5, memory_limit="10MB").run(0)
     assert sum(rows) <= 6 * len(data)
 
 

@@ -147,7 +147,9 @@ def fit(
         outputs.drafts([output, report, model], inputs) as drafts,
         Progress(not options["diagnostics"] and not (piped and sys.stdout.isatty())) as progress,
     ):
-        with connected(options["scheduler"], options["workers"], options["threads"]) as client:
+        with connected(
+            *(options[name] for name in ("scheduler", "workers", "threads", "scratch"))
+        ) as client:
             progress.show("Reading")
             loaded = load_table(
                 parts, lambda table: choose_columns(table, wishes), options["missing"] == "ignore"

@@ -10,7 +10,9 @@ _CONNECT_SECONDS, _WORKER_SECONDS = 3, 30
 
 
 @contextlib.contextmanager
-def connected(scheduler: str | None, workers: int | None, threads: int | None) -> Iterator[Any]:
+def connected(
+    scheduler: str | None, workers: int | None, threads: int | None, scratch: str | None
+) -> Iterator[Any]:
     """A client, or None if neither a scheduler nor a number of workers is given."""
     if scheduler is None and workers is None:
         yield None
@@ -21,7 +23,9 @@ def connected(scheduler: str | None, workers: int | None, threads: int | None) -
         raise ImportError("a cluster needs Dask: pip install 'swiftcluster[dask]'") from None
     with contextlib.ExitStack() as stack:
         if workers:
-            yield stack.enter_context(distributed.Client(_started(workers, threads, stack)))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))
+            cluster = stack.enter_context(_started(workers, threads, folder))
+            yield stack.enter_context(distributed.Client(cluster))
             return
         try:
             client = stack.enter_context(distributed.Client(scheduler, timeout=_CONNECT_SECONDS))
@@ -37,19 +41,18 @@ def connected(scheduler: str | None, workers: int | None, threads: int | None) -
         yield client
 
 
-def _started(workers: int, threads: int | None, stack: contextlib.ExitStack) -> Any:
+def _started(workers: int, threads: int | None, folder: str) -> Any:
     import distributed
 
     from swiftcluster.kernels.machine.team import usable_cpus
 
-    cluster = distributed.LocalCluster(
+    return distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=max(1, (threads or usable_cpus()) // workers),
         host="127.0.0.1",
         dashboard_address=None,
         # Whoever can talk to a scheduler can run code, and loopback is open to all local users.
         security=True,
-        local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+        local_directory=folder,
         silence_logs=logging.CRITICAL,
     )
-    return stack.enter_context(cluster)

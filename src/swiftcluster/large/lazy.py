@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from swiftcluster.inputs import arrays, layout, options
+from swiftcluster.inputs import arrays, kinds, layout, options
 from swiftcluster.inputs.frames import as_table
 from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.predictor import Predictor
@@ -41,9 +41,9 @@ def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
     ]
     if client is None:
         return _Local(data, columns, pieces, weights, request)
-    if request.room.memory_limit is not None:
+    if request.room != kinds.NO_LIMIT:
         raise ValueError(
-            "memory_limit does not reach a cluster's workers; set it where they are started"
+            "memory_limit and scratch do not reach Dask workers; set them where they are started"
         )
     return _OnCluster(data, columns, pieces, weights, client, request.threads)
 

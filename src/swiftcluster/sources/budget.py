@@ -9,47 +9,52 @@ from pathlib import Path
 from typing import NamedTuple
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.I)
+_LIBRARY_BYTES = 200_000_000  # Python, NumPy, Arrow and the kernels.
 _SMALLEST_LIMIT = 100_000
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 18
 
 
 class Budget(NamedTuple):
-    """The shares leave about a fifth of the limit to the interpreter and the allocator."""
+    """The shares leave about a fifth of what is usable to the allocator."""
 
     limit: int
     scratch: str | None = None  # The folder for what does not fit.
 
+    @property
+    def usable(self) -> int:
+        return self.limit - min(_LIBRARY_BYTES, self.limit // 2)
+
     def holds(self, rows: int, row_bytes: int) -> bool:
-        return rows * row_bytes <= self.limit * 0.6
+        return rows * row_bytes <= self.usable * 0.7
 
     def chunk_rows(self, columns: int, row_bytes: int) -> int:
         """Few enough to stay in cache from reading to counting. Threads have no say in this."""
-        return max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // columns, self.limit // 16 // row_bytes))
+        return max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // columns, self.usable // 16 // row_bytes))
 
     @property
     def working(self) -> int:
         """For the chunks that are being read and worked on."""
-        return self.limit // 5
+        return self.usable // 5
 
     @property
     def kept(self) -> int:
         """For chunks that stay from pass to pass."""
-        return self.limit // 5
+        return self.usable // 5
 
     @property
     def answers(self) -> int:
         """For an array with an entry for each row. Joining its pieces takes as much again."""
-        return self.limit // 12
+        return self.usable // 12
 
     @property
     def sample(self) -> int:
         """For the values of a sample, which double while it is gathered and searched."""
-        return self.limit // 5
+        return self.usable // 5
 
     @property
     def text(self) -> int:
         """For a piece of a table file, which grows about tenfold while it is converted."""
-        return max(1 << 14, min(1 << 25, self.limit // 50))
+        return max(1 << 14, min(1 << 25, self.usable // 50))
 
 
 def row_bytes(columns: int, itemsize: int, groups: int, copied: bool) -> int:

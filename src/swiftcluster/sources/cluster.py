@@ -22,6 +22,7 @@ from swiftcluster.sources.source import Result
 from swiftcluster.sources.stream import Stream
 
 _LONGEST_JOURNAL, _JOURNAL_BYTES = 64, 1 << 26
+_MOST_SETBACKS = 4  # Workers that spill lose caches all the time, and had better count afresh.
 _SAMPLE_BYTES = 1 << 25
 _ATTEMPTS, _WORKER_SECONDS = 8, 60
 
@@ -39,6 +40,7 @@ class ClusterStore:
         self._check_connection()
         self._chunks = supply(list(range(count)))
         self._homes: dict[str | None, list[int]] = {}
+        self._setbacks = 0  # Passes in a row that found a cache lost.
         self.forget_sums()
 
     def forget_sums(self) -> None:
@@ -49,7 +51,10 @@ class ClusterStore:
         """The rows are in memory, where passing over one costs nothing."""
 
     def each(self, job: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        if len(self._journal) >= _LONGEST_JOURNAL or sum(map(len, self._journal)) > _JOURNAL_BYTES:
+        long = (
+            len(self._journal) >= _LONGEST_JOURNAL or sum(map(len, self._journal)) > _JOURNAL_BYTES
+        )
+        if long or self._setbacks >= _MOST_SETBACKS:
             self.forget_sums()
         # As bytes, so that Dask does not search the arguments for tasks.
         self._journal.append(pickle.dumps((job, arguments)))
@@ -59,6 +64,8 @@ class ClusterStore:
                 self._locate()
             self._ask(answers, self._journal if attempt else self._journal[-1:])
             if len(answers) == len(self._chunks):
+                if self._setbacks < _MOST_SETBACKS:
+                    self._setbacks = self._setbacks + 1 if attempt else 0
                 return (pickle.loads(answers.pop(at)) for at in range(len(self._chunks)))
         raise OSError("the Dask cluster keeps losing its data; see the workers' logs")
 

@@ -110,6 +110,7 @@ def load_table(parts: Parts, choose: Chooser, gaps: bool = True, strict: bool = 
             weights.append(features.weights)
         outline.add(part, features)
         partial += features.rows_with_gaps
+    pa.default_memory_pool().release_unused()
     rows = StoredRows(values.stored(), weights.stored() if weights.count else None)
     return Loaded(table, outline, choice, Features(rows, features.names, None, [], partial, {}))
 

@@ -29,7 +29,7 @@ class Parts:
     def __init__(self, paths: Sequence[str], options: ReadOptions, budget: Budget) -> None:
         self.paths, self.options, self.budget = expanded(paths), options, budget
         self._stamps = {path: Stamp(path) for path in self.paths if _is_file(path)}
-        self.large = sum(map(self._memory_for, self._stamps)) > budget.limit
+        self.large = sum(map(self._memory_for, self._stamps)) > budget.usable
         self._decimals: dict[str, str] = {}
 
     def _memory_for(self, path: str) -> int:

@@ -132,7 +132,8 @@ def arrow_sheet(table: Any, source: str) -> Sheet:
 def _read_array(file: str | io.BytesIO, source: str) -> Sheet:
     try:
         if isinstance(file, str):
-            array = np.asarray(np.lib.format.open_memmap(file, "r"))
+            # Mapping checks the size first; copying spares a crash if the file shrinks later.
+            array = np.array(np.lib.format.open_memmap(file, "r"))
         else:
             array = np.lib.format.read_array(file, allow_pickle=False)
     except (ValueError, EOFError) as error:
