@@ -14,7 +14,7 @@ def start_cluster():
         threads_per_worker=1,
         processes=True,
         host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
         env={"PYTHONPATH": os.pathsep.join([home, os.environ.get("PYTHONPATH", "")])},
     )
 

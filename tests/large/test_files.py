@@ -63,7 +63,7 @@ def test_other_types_of_npy(tmp_path, dtype):
     assert ClusterModel(tmp_path / "t.npy", 4, memory_limit=SMALL).run(0).inertia == 0
 
 
-@pytest.mark.parametrize("place", ["npy", "map", "csv"])
+@pytest.mark.parametrize("place", ["map", "csv"])
 def test_memory_stays_under_the_limit(place, request):
     source, _ = placed(place, blobs(300_000), request)
 

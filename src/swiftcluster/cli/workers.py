@@ -22,6 +22,8 @@ def connected(
     except ImportError:
         raise ImportError("a cluster needs Dask: pip install 'swiftcluster[dask]'") from None
     with contextlib.ExitStack() as stack:
+        logging.disable(logging.CRITICAL)  # Dask logs tracebacks for what it also raises.
+        stack.callback(logging.disable, logging.NOTSET)
         if workers:
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))
             cluster = stack.enter_context(_started(workers, threads, folder))
@@ -50,7 +52,8 @@ def _started(workers: int, threads: int | None, folder: str) -> Any:
         n_workers=workers,
         threads_per_worker=max(1, (threads or usable_cpus()) // workers),
         host="127.0.0.1",
-        dashboard_address=None,
+        # Its status pages cannot be turned off, and would otherwise take a well-known port.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         # Whoever can talk to a scheduler can run code, and loopback is open to all local users.
         security=True,
         local_directory=folder,
