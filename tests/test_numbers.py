@@ -101,7 +101,7 @@ def test_rows_times_groups_above_2_to_the_31():
 @pytest.mark.parametrize(("columns", "groups"), [(2, 100), (19, 300)])
 def test_extra_memory_is_a_float32_copy_and_a_few_numbers_a_row(columns, groups):
     data = blobs(500_000, columns)
-    ClusterModel(data[:50_000], groups, threads=2, **FEW).run(0)
+    ClusterModel(data, groups, threads=2, **FEW).run(0)  # Compiling is not to count.
     tracemalloc.start()
     ClusterModel(data, groups, threads=2, **FEW).run(0)
     peak = tracemalloc.get_traced_memory()[1]
