@@ -191,3 +191,13 @@ def test_penguins_and_mall_customers(shell, real_data):
     assert round(found["variance_explained"], 3) == 0.723
     found = shell.fit(real_data / "tables/Mall_Customers.csv", "-k", 5, "--exclude", "Age")
     assert found["sizes"] == [81, 39, 35, 23, 22]
+
+
+def test_a_line_of_separators_keeps_its_place_and_changes_no_group(shell):
+    clean = shell.fit(*CUSTOMERS)
+    with Path("customers.csv").open("a") as file:
+        file.write(",,,\n")
+    found = shell.fit(*CUSTOMERS, "-o", "out.csv")
+    assert all(found[key] == clean[key] for key in ("sizes", "means", "left_out"))
+    assert "1 row without a group, having nothing to measure (row 61)." in found["notes"]
+    assert set(written()[60].values()) == {""}

@@ -89,6 +89,9 @@ class Shapes:
             if mark not in form.marks:
                 strays.append(rows)
                 continue
+            if form.start == form.stop:
+                values[rows] = 0
+                continue
             kept = [at for at in range(form.start, form.stop) if shape[at] in f"9eE+-{mark}"]
             starts, digits = self._starts[rows], np.empty((len(rows), len(kept)), np.uint8)
             for place, at in enumerate(kept):

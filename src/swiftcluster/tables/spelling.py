@@ -24,6 +24,8 @@ _SIGNED = re.compile(
     rf"(?P<digits>[0-9.,](?:[0-9.,{_GAPS}]*[0-9.,])?)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf"\s*+(?:%|{_CURRENCY})?(?P<end>[{_MINUS})])?"
 )
+_DASH = f"[{_MINUS}\N{EM DASH}]"
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*+{_DASH}|{_DASH}\s*+{_CURRENCY}")
 _LONGEST = 400  # Of a number with all its trimmings; the largest float has 309 digits.
 
 
@@ -41,7 +43,7 @@ class Spelling(NamedTuple):
 
     marks: str  # The decimal marks with which it can be read.
     negative: bool
-    start: int  # The span of its digits, separators and exponent.
+    start: int  # The span of its digits, separators and exponent. Empty for a zero.
     stop: int
     separators: str  # Which of dot and comma it has.
 
@@ -56,6 +58,8 @@ def spelling(cell: str) -> Spelling | None:
     ('.,', ',', None)
     """
     start, stop = len(cell) - len(cell.lstrip()), len(cell.rstrip())
+    if _ACCOUNTING_ZERO.fullmatch(cell, start, stop):
+        return Spelling(".,", False, start, start, "")
     found = _SIGNED.fullmatch(cell, start, stop) if stop - start <= _LONGEST else None
     if not found:
         return None
