@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from swiftcluster import ClusterModel
+from swiftcluster import ClusterModel, load
 
 pytestmark = pytest.mark.usefixtures("customers")
 
@@ -48,6 +48,21 @@ def test_vectors_are_found_by_name_and_checked(shell, customers):
         assert json.loads(shell.ok("predict", "m", name, "--json").stdout)["sizes"] == sizes
     pq.write_table(pa.table({"vector": [[1.0, 2.0, 3.0]]}), "long.parquet")
     assert "but the fit had 2" in shell.error("predict", "m", "long.parquet")
+
+
+@pytest.mark.parametrize("fitted", ["a.npy", "a.csv", "a.parquet"])
+def test_a_model_of_bare_numbers_takes_any_of_that_width(shell, customers, fitted):
+    np.save("a.npy", customers)
+    np.savetxt("a.csv", customers, delimiter=",")
+    for name in "ab":
+        pq.write_table(pa.table({"id": range(60), name: list(customers)}), f"{name}.parquet")
+    sizes = shell.fit(fitted, "-k", 3, "--model", "m")["sizes"]
+    for name in "a.npy", "a.csv", "a.parquet", "b.parquet":
+        assert json.loads(shell.ok("predict", "m", name, "--json").stdout)["sizes"] == sizes
+    table = pq.read_table("a.parquet")
+    for data in "b.parquet", table, table.to_pandas():
+        assert np.bincount(load("m").predict(data)).tolist() == sizes
+    assert ClusterModel(table, 3).run(0).columns == ClusterModel("a.parquet", 3).run(0).columns
 
 
 def test_a_model_from_the_library_is_applied_by_position(shell, customers):

@@ -67,11 +67,44 @@ def test_nulls_are_missing_values(table):
 
 
 @pytest.mark.parametrize(
-    "cells", [["x", "y"], ["1", "2"], [datetime.date(2020, 1, 1)] * 2, [b"1", b"2"], [[1], [2]]]
+    "cells", [["x", "y"], ["1", "2"], [datetime.date(2020, 1, 1)] * 2, [b"1", b"2"], [["x"], ["y"]]]
 )
 def test_a_column_of_anything_but_numbers_is_named(table, cells):
     with pytest.raises(TypeError, match="column 'odd'"):
         ClusterModel(table({"a": [1, 2], "odd": cells}), 1)
+
+
+def test_a_vector_column_is_used_alone_and_found_again(table):
+    data = table({"id": range(6), "v": [*MATRIX.tolist(), None]})
+    result = ClusterModel(data, 2, missing="ignore").run(1)
+    assert result.columns == ("v[0]", "v[1]", "v[2]")
+    np.testing.assert_allclose(result.means, [[22, 1.5, 2 / 3], [61, 1.75, 0]])
+    assert result.predict(data).tolist() == result.group_ids.tolist() == [0, 0, 0, 1, 1, -1]
+    for name in "v", "other":
+        with pytest.raises(ValueError, match=r"has 4 .* the fit had 3"):
+            result.predict(table({name: [[1, 2, 3, 4]]}))
+    with pytest.raises(ValueError, match="column 'v' differ in length"):
+        result.predict(table({"v": [[1, 2, 3], [1]]}))
+    with pytest.raises(ValueError, match="'v', 'w' all hold vectors"):
+        ClusterModel(table({"v": [[1]], "w": [[2]]}), 1)
+
+
+def test_vectors_are_matched_beside_other_columns(table):
+    result = ClusterModel(MATRIX, 2, column_names=["age", "v[0]", "v[1]"]).run(1)
+    data = table({"v": MATRIX[:, 1:].tolist(), "age": PEOPLE["age"]})
+    np.testing.assert_array_equal(result.distances(data), result.distances(MATRIX))
+
+
+@pytest.mark.parametrize(
+    "names", [None, ["column1", "column2", "column3"], ["e[0]", "e[1]", "e[2]"]]
+)
+def test_bare_numbers_stand_in_for_one_another(names):
+    result = ClusterModel(MATRIX, 2, column_names=names).run(1)
+    fixed = pl.DataFrame({"v": MATRIX})
+    for data in fixed, fixed.to_arrow(), fixed.to_pandas(), {"v": MATRIX}, pd.DataFrame(MATRIX):
+        np.testing.assert_array_equal(result.distances(data), result.distances(MATRIX))
+    with pytest.raises(ValueError, match="lacks the columns 'age'"):
+        ClusterModel(PEOPLE, 2).run(1).predict(fixed)
 
 
 def test_decimals_are_numbers(table):

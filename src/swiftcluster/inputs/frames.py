@@ -1,12 +1,13 @@
 """Tables of named columns: data frames through narwhals, and mappings from name to column."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from swiftcluster.blocks.columns import interleaved
-from swiftcluster.inputs import arrays, options
+from swiftcluster.inputs import arrays, options, vectors
 from swiftcluster.kernels.machine.language import Array
 
 _TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")
@@ -21,6 +22,12 @@ class Table(Protocol):
 
     def cells(self, name: str) -> list[Any]:
         """A column as Python values, with None or NaN for a missing one."""
+
+    def vector_names(self) -> list[str]:
+        """The columns that hold a list of numbers in each row."""
+
+    def raw(self, name: str) -> Any:
+        """A column as a sequence, converted as little as possible."""
 
 
 def as_table(data: Any) -> Table | None:
@@ -59,8 +66,8 @@ def _not_numeric(name: str, kind: str) -> TypeError:
 
 def _nested(name: str) -> TypeError:
     return TypeError(
-        f"column {name!r} holds several values in each row; leave it out, spread it over "
-        "several columns, or pass it alone as a two-dimensional array"
+        f"column {name!r} holds several values in each row; leave it out, or spread it over "
+        "several columns"
     )
 
 
@@ -88,9 +95,9 @@ class Columns:
         self._columns = dict(zip(self.names, columns.values(), strict=True))
         self.count = 0
         for name, column in self._columns.items():
-            flat = getattr(column, "ndim", 1) == 1 and not isinstance(column, str | Mapping)
-            if not flat or not hasattr(column, "__len__"):
-                raise TypeError(f"column {name!r} must be a list or a one-dimensional array")
+            shaped = getattr(column, "ndim", 1) in ((1, 2) if type(column) is np.ndarray else (1,))
+            if not shaped or isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
+                raise TypeError(f"column {name!r} must be a list or an array, with an entry a row")
             if name != self.names[0] and len(column) != self.count:
                 raise ValueError(
                     f"column {name!r} has {len(column)} rows and column {self.names[0]!r} has "
@@ -106,6 +113,13 @@ class Columns:
         if not isinstance(column, np.ndarray) and (table := as_table(column)):
             return table.cells(table.names[0])
         return column.tolist() if isinstance(column, np.ndarray) else list(column)
+
+    def vector_names(self) -> list[str]:
+        return [name for name in self.names if vectors.holds_vectors(self.raw(name))]
+
+    def raw(self, name: str) -> Any:
+        column = self._columns[name]
+        return column if isinstance(column, list | tuple) else np.asanyarray(column)
 
 
 class Frame:
@@ -147,3 +161,42 @@ class Frame:
         for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
             cells[row] = None
         return cells
+
+    def vector_names(self) -> list[str]:
+        if self._frame.implementation.is_pandas():
+            nested = [kind.kind == "O" for kind in self._frame.to_native().dtypes]
+        else:
+            nested = [kind.is_nested() for kind in self._frame.schema.values()]
+        names = itertools.compress(self.names, nested)
+        return [name for name in names if vectors.holds_vectors(self.raw(name))]
+
+    def raw(self, name: str) -> Any:
+        return self._frame.get_column(self._keys[name]).to_numpy()
+
+
+class Spread:
+    """A table in which some vector columns have become a column for each element."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._table, self.count = table, table.count
+        self.cells, self.raw, self.vector_names = table.cells, table.raw, table.vector_names
+        matrices = {name: vectors.stacked(table.raw(name), name) for name in names}
+        self._whole = {
+            tuple(vectors.element_names(name, matrix.shape[1])): matrix
+            for name, matrix in matrices.items()
+        }
+        self.elements = {
+            name: column
+            for names, matrix in self._whole.items()
+            for name, column in zip(names, matrix.T, strict=True)
+        }
+        self.names = (*self.elements, *(name for name in table.names if name not in names))
+
+    def matrix(self, names: Sequence[str], threads: int | None) -> Array:
+        if (whole := self._whole.get(tuple(names))) is not None:
+            return whole
+        columns = [
+            self.elements[name] if name in self.elements else self._table.matrix([name], 1)[:, 0]
+            for name in names
+        ]
+        return interleaved(columns, threads)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from swiftcluster.inputs import arrays, options
+from swiftcluster.inputs import arrays, options, vectors
 from swiftcluster.inputs.arrays import Matrix
-from swiftcluster.inputs.frames import Columns, Table, as_table
+from swiftcluster.inputs.frames import Columns, Spread, Table, as_table
 from swiftcluster.kernels.machine.language import Array
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
@@ -68,15 +68,7 @@ class Layout(NamedTuple):
         if self.names and self.categories and not table:
             table = _named(data, self.names)
         if table:
-            lacking = sorted(set(self.names or ()) - set(table.names))
-            if lacking:
-                raise ValueError(
-                    f"{name} lacks the column{'s' * (len(lacking) > 1)} {_listed(lacking)}, "
-                    f"which the fit uses; its columns are {_listed(table.names)}"
-                )
-            data = self._encode(
-                table, {name: _coded(table, name) for name in self.categories or ()}, threads
-            )
+            data = self._matched(table, threads, name)
         values = arrays.as_matrix(data, name)
         if values.shape[1] != self.width:
             one_row = values.shape == (self.width, 1)
@@ -91,6 +83,34 @@ class Layout(NamedTuple):
         return arrays.as_centers(
             self.matrix(points, 1, name) if as_table(points) else points, self.width, name
         )
+
+    def _matched(self, table: Table, threads: int | None, name: str) -> Array:
+        """Bare numbers stand in for one another, whatever they are called."""
+        columns, names = table.names, self.names or ()
+        lacking = set(names) - set(columns)
+        if lacking or not names:
+            held, wanted = table.vector_names(), set(map(vectors.vector_of, lacking))
+            bare = not names or (not self.categories and vectors.are_bare(names))
+            if found := [column for column in held if column in wanted]:
+                table = spread = Spread(table, found)
+                lacking -= set(spread.names)
+                fitted = sum(vectors.vector_of(column) in found for column in names)
+                if fitted != len(spread.elements):
+                    raise ValueError(
+                        f"{name} has {len(spread.elements)} numbers in a row of {_listed(found)}, "
+                        f"but the fit had {fitted}"
+                    )
+            elif bare and len(held) == 1:
+                return vectors.stacked(table.raw(held[0]), held[0])
+            elif bare and len(columns) == self.width and vectors.are_bare(columns):
+                return table.matrix(columns, threads)
+        if lacking:
+            raise ValueError(
+                f"{name} lacks the column{'s' * (len(lacking) > 1)} {_listed(sorted(lacking))}, "
+                f"which the fit uses; its columns are {_listed(columns)}"
+            )
+        coded = {column: _coded(table, column) for column in self.categories or ()}
+        return self._encode(table, coded, threads)
 
     def _encode(self, table: Table, coded: Mapping[str, "_Coded"], threads: int | None) -> Array:
         names = self.names or table.names
@@ -123,7 +143,13 @@ def read(
     check_known(chosen, table.names, "categorical")
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
-    layout = Layout.of(table.names, found)
+    names = table.names
+    if held := [name for name in table.vector_names() if name not in chosen]:
+        if len(held) > 1:
+            raise ValueError(f"the columns {_listed(held)} all hold vectors; pass just one of them")
+        table = spread = Spread(table, held)
+        names = (*spread.elements, *coded)  # As in a file, what stands beside it only labels it.
+    layout = Layout.of(names, found)
     return layout, arrays.by_rows(layout._encode(table, coded, threads), any_size=True)
 
 

@@ -1,12 +1,12 @@
 """The chosen columns in the form that a model takes."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from swiftcluster.inputs import arrays
+from swiftcluster.inputs.vectors import are_bare, element_names, vector_of
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
 from swiftcluster.tables.columns import Choice, Wishes, choose_columns
@@ -14,8 +14,6 @@ from swiftcluster.tables.reading import read_sheets
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector
 from swiftcluster.tables.table import Table
 from swiftcluster.tables.wording import counted, listed, quoted
-
-_ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)
 
 
 class Features(NamedTuple):
@@ -69,7 +67,7 @@ def _gather(
             columns[name] = table.categories(name)
         elif table.is_vector(name):
             matrix = table.vectors(name)
-            names = [f"{name}[{place}]" for place in range(matrix.shape[1])]
+            names = element_names(name, matrix.shape[1])
             if len(choice.used) == 1:
                 return matrix, names
             columns.update(zip(names, matrix.T, strict=True))
@@ -149,6 +147,8 @@ def features_for(
         return table, features
     if not first.named and len(first.names) == len(names):
         found = dict(zip(names, first.names, strict=True))
+    elif not categorical and (stand_ins := _stand_ins(first, names)):
+        found = dict(zip(names, stand_ins, strict=True))
     else:
         found = {name: _column_for(first, name) for name in names}
     used, labels = list(dict.fromkeys(found.values())), [found[name] for name in categorical]
@@ -173,11 +173,21 @@ def features_for(
     return table, features._replace(data=data)
 
 
+def _stand_ins(sheet: Sheet, names: Sequence[str]) -> list[str]:
+    """For a fit on bare numbers, the sheet's own, if they go by other names."""
+    if not sheet.named or not are_bare(names) or all(map(sheet.find, names)):
+        return []
+    vectors = [name for name, column in sheet.columns.items() if is_vector(column)]
+    if len(vectors) == 1:
+        return vectors * len(names)
+    return sheet.names if len(sheet.names) == len(names) and are_bare(sheet.names) else []
+
+
 def _column_for(sheet: Sheet, name: str) -> str:
     if (column := sheet.find(name)) is not None:
         return column
-    if element := _ELEMENT.fullmatch(name):
-        name, column = element[1], sheet.find(element[1])
+    if (vector := vector_of(name)) is not None:
+        name, column = vector, sheet.find(vector)
         if column and is_vector(sheet.columns[column]):
             return column
     raise sheet.lacks(name)
