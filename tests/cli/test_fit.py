@@ -201,3 +201,39 @@ def test_a_line_of_separators_keeps_its_place_and_changes_no_group(shell):
     assert all(found[key] == clean[key] for key in ("sizes", "means", "left_out"))
     assert "1 row without a group, having nothing to measure (row 61)." in found["notes"]
     assert set(written()[60].values()) == {""}
+
+
+@pytest.mark.parametrize("options", [[], ["--categorical", "region"], ["--weights", "age"]])
+@pytest.mark.parametrize("incomes", [[9e15], [8e7, 9e7, 8.5e7]])
+def test_outliers_with_a_group_are_named_and_hide_no_trait(shell, incomes, options):
+    assert not shell.fit(*CUSTOMERS, *options)["notes"]
+    lines = Path("customers.csv").read_text().splitlines()
+    lines += [f"{61 + at},north,40,{income}" for at, income in enumerate(incomes)]
+    Path("wild.csv").write_text("\n".join(lines))
+    found = shell.fit("wild.csv", "-k", 2, *options, "--scale", "none")
+    (note,) = found["notes"]
+    assert f"Group 1 is just {len(incomes)} outlying row" in note
+    assert "row 61). That takes up 1 of the 2 groups" in note
+    assert found["traits"][0] == "near the average in every column"
+    if not options:
+        assert "high income" in shell.fit("wild.csv", "-k", 4)["traits"][1]
+
+
+def test_streamed_rows_are_described_alike_beside_an_outlier(shell, customers):
+    np.save("wild.npy", np.vstack([np.tile(customers, (3000, 1)), [40, 1e12]]))
+    whole = shell.fit("wild.npy", "-k", 4)
+    streamed = shell.fit("wild.npy", "-k", 4, "--memory-limit", "8MB")
+    assert "row 180001" in whole["notes"][0]
+    assert "high column2" in whole["traits"][1]
+    assert (streamed["notes"], streamed["traits"]) == (whole["notes"], whole["traits"])
+
+
+@pytest.mark.parametrize("groups", [2, 20, 150])
+def test_the_summary_stays_short(shell, groups):
+    cells = np.random.default_rng(0).normal(size=(300, 120)).astype(str)
+    cells[np.arange(120) + 20, np.arange(120)] = "unknown"
+    lines = [[f"measurement {place}" for place in range(120)], *cells]
+    Path("wide.csv").write_text("\n".join(map(",".join, lines)))
+    shown = shell.ok("fit", "wide.csv", "-k", groups, "--refinement", "off").stdout.splitlines()
+    assert len(shown) < 120
+    assert "--json has every group and column" in shown[-1]

@@ -80,3 +80,12 @@ def test_failures_name_their_cause(shell):
     assert "'income' must hold numbers" in shell.error("predict", "m.csv", "next.csv")
     assert "is an input" in shell.error("predict", "m.csv", "customers.csv", "-o", "m.csv")
     assert "next.csv" in shell.error("predict", "next.csv", "customers.csv")
+
+
+def test_rows_in_other_units_get_a_notice(shell, customers):
+    shell.fit("customers.csv", "-k", 3, "--model", "m")
+    assert "same units" not in shell.ok("predict", "m", "customers.csv").stderr
+    np.savetxt("months.csv", customers * [12, 1], delimiter=",", header="age,income", comments="")
+    result = shell.ok("predict", "m", "months.csv")
+    assert "60 of 60 rows lie over 3 times as far" in result.stderr
+    assert len(groups_in(result)) == 60

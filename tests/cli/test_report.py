@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -95,3 +96,17 @@ def test_the_outlier_is_listed_first_and_excluded_columns_stay_out(shell, custom
     cells = [text for tag, text in Page(markup.split('id="outlying"')[1]).texts if tag == "td"]
     assert (cells[0], cells[2:5]) == ("61", ["4711", "99", "41000"])
     assert "south" not in markup
+
+
+def test_typical_rows_are_complete_and_no_outliers(shell, customers):
+    with Path("customers.csv").open("a") as file:
+        file.write(f"61,north,{customers[:30, 0].mean()},\n62,north,40,90000000\n")
+    shell.ok("fit", "customers.csv", "-k", 4, "--report", "report.html")
+    page = Path("report.html").read_text("utf-8")
+    typical, outlying = (
+        re.findall(r"</th><td>(\d+)", page.split(f'id="{name}"')[1].split("</section>")[0])
+        for name in ("typical", "outlying")
+    )
+    assert len(typical) == 9
+    assert not {"61", "62"} & set(typical)
+    assert outlying[0] == "62"

@@ -61,7 +61,7 @@ def predict(
         else:
             for _ in grouping:
                 pass
-    rows, sizes, notes = grouping.outline.count, grouping.sizes.tolist(), grouping.outline.notes
+    rows, sizes, notes = grouping.outline.count, grouping.sizes.tolist(), grouping.notes
     ungrouped = rows - sum(sizes)
     if as_json:
         figures = {"rows": rows, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swiftcluster.inputs import arrays
+from swiftcluster.inputs.kinds import StoredRows
 from swiftcluster.inputs.vectors import are_bare, element_names, vector_of
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.sources.stored import rows_from
 from swiftcluster.tables.columns import Choice, Wishes, choose_columns
 from swiftcluster.tables.reading import read_sheets
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector
@@ -24,10 +26,26 @@ class Features(NamedTuple):
     rows_with_gaps: int  # Of those that have some value.
     strays: dict[str, tuple[int, str]]  # A column's cells with text among numbers, and the first.
 
-    def rows(self, rows: Array) -> Any:
+    def rows(self, rows: Array | slice) -> Any:
         if isinstance(self.data, dict):
             return {name: column[rows] for name, column in self.data.items()}
         return self.data[rows]
+
+    def between(self, start: int, stop: int) -> tuple[Any, Array | None]:
+        """A run of rows and their weights, from memory or from a file."""
+        if isinstance(self.data, StoredRows):
+            values, weights = self.data
+            counts = None if weights is None else rows_from(weights, start, stop)
+            return rows_from(values, start, stop), counts
+        run = slice(start, stop)
+        return self.rows(run), None if self.weights is None else self.weights[run]
+
+    def gaps(self, count: int) -> Array:
+        """How many values each of the `count` rows lacks."""
+        gaps = np.zeros(count, np.int32)
+        for start, missing in _missing(self.data) if self.rows_with_gaps else ():
+            gaps[start : start + len(missing)] = missing.sum(1)
+        return gaps
 
 
 def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:

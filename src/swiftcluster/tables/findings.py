@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.sources.stored import HeldArray, rows_from
 from swiftcluster.tables.loading import Loaded
+from swiftcluster.tables.outliers import first_row_in, moments_without, outlying_groups
 from swiftcluster.tables.wording import counted, listed, printable, shortened
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering
 
-MOST_GROUPS_SHOWN = 100
 _MOST_COLUMNS_SHOWN = 40
+# What keeps the text to a screenful or two.
+_MOST_GROUPS, _FIRST_GROUPS, _MOST_TABLE_LINES, _MOST_NOTES, _MOST_OUTLYING = 20, 10, 64, 12, 5
 _TRAITS = 3
 _NOTABLE, _STRIKING = 0.4, 1.5  # Standard deviations between a group's mean and the overall one.
 _DISTANCES_AT_ONCE = 1 << 22
@@ -40,12 +41,30 @@ class Findings:
             rows = counted(features.rows_with_gaps, "row")
             self.notes.append(f"{rows} with gaps, measured on the values that are there.")
         if self.ungrouped:
-            first = outline.place(_first_ungrouped(clustering.group_ids))
+            first = outline.place(first_row_in(-1, clustering.group_ids))
             lacking = "no direction" if self.summary.metric == "cosine" else "nothing to measure"
             self.notes.append(
                 f"{counted(self.ungrouped, 'row')} without a group, having {lacking} "
                 f"({'the first is ' * (self.ungrouped > 1)}{first})."
             )
+        self.outlying = outlying_groups(self.summary)
+        if len(self.outlying):
+            self.notes.append(self._outlying_note())
+
+    def _outlying_note(self) -> str:
+        sizes, count = self.clustering.sizes.tolist(), len(self.outlying)
+        named = [
+            f"Group {group} is just {counted(sizes[group], 'outlying row')} "
+            f"({'the first is ' * (sizes[group] > 1)}"
+            f"{self.outline.place(first_row_in(group, self.clustering.group_ids))})."
+            for group in self.outlying[:_MOST_OUTLYING].tolist()
+        ]
+        if count > len(named):
+            named.append(f"The same goes for {counted(count - len(named), 'more group')}.")
+        return (
+            f"{' '.join(named)} That takes up {count:,} of the {len(sizes):,} groups; mend or "
+            'remove such rows, or raise -k. "High" and "low" are judged without them.'
+        )
 
     @functools.cached_property
     def assignments(self) -> tuple[Array, Array]:
@@ -63,9 +82,13 @@ class Findings:
     @functools.cached_property
     def contrasts(self) -> Array:
         """How many standard deviations each group's mean is above the overall one."""
-        summary = self.summary
-        units = np.where(summary.deviations > 0, summary.deviations, np.nan)
-        return np.nan_to_num((summary.means - summary.overall_means) / units)
+        summary, clustering = self.summary, self.clustering
+        middles, units = summary.overall_means, summary.deviations
+        if len(self.outlying):  # One wild value can make every other difference look small.
+            layout = clustering._preparation.layout
+            rest = moments_without(self.outlying, clustering.group_ids, self.features, layout)
+            middles, units = rest.means, np.where(rest.deviations > 0, rest.deviations, units)
+        return np.nan_to_num((summary.means - middles) / np.where(units > 0, units, np.nan))
 
     def traits(self, group: int) -> str:
         """What sets a group apart, in a few words."""
@@ -85,7 +108,7 @@ class Findings:
                 words.append(f"{very}{'high' if contrasts[place] > 0 else 'low'} {name}")
         return ", ".join(words) or "near the average in every column"
 
-    def preface(self) -> list[str]:
+    def preface(self, most_notes: int | None = None) -> list[str]:
         """What was read, and what was done with it."""
         table, choice = self.table, self.choice
         sources = listed([PurePath(source).name for source in self.outline.sources], 3)
@@ -109,7 +132,12 @@ class Findings:
             lines.append("Columns are standardised (see --scale); means are in the original units.")
         else:
             lines.append("Numbers are used as they are, not standardised (see --scale).")
-        return lines + self.notes + ([self.selection.explanation] if self.selection else [])
+        notes = self.notes
+        if most_notes and len(notes) > most_notes:  # Those on the groups come last.
+            half = most_notes // 2
+            skipped = f"({counted(len(notes) - 2 * half, 'more note')}: see --json or --report.)"
+            notes = [*notes[:half], skipped, *notes[-half:]]
+        return lines + notes + ([self.selection.explanation] if self.selection else [])
 
     def as_text(self, width: int) -> str:
         def folded(line: str, indent: int) -> str:
@@ -121,15 +149,21 @@ class Findings:
                 break_long_words=False,
             )
 
-        groups = range(min(len(self.clustering.sizes), MOST_GROUPS_SHOWN))
-        traits = [folded(f"{group:>5}  {self.traits(group)}", 7) for group in groups]
-        return "\n\n".join(
-            [
-                "\n".join(folded(line, 2) for line in self.preface()),
-                self.summary.to_text(MOST_GROUPS_SHOWN, _MOST_COLUMNS_SHOWN, width),
-                "\n".join(["What sets each group apart:", *traits]),
-            ]
-        )
+        count, all_columns = len(self.clustering.sizes), len(self.summary.columns)
+        groups = count if count <= _MOST_GROUPS else _FIRST_GROUPS
+        for columns in range(min(all_columns, _MOST_COLUMNS_SHOWN), 0, -1):
+            tables = self.summary.to_text(groups, columns, width)
+            if tables.count("\n") < _MOST_TABLE_LINES:
+                break
+        traits = [folded(f"{group:>5}  {self.traits(group)}", 7) for group in range(groups)]
+        parts = [
+            "\n".join(folded(line, 2) for line in self.preface(_MOST_NOTES)),
+            tables,
+            "\n".join(["What sets each group apart:", *traits]),
+        ]
+        if groups < count or columns < all_columns:
+            parts.append(folded("--json has every group and column, and --report shows more.", 0))
+        return "\n\n".join(parts)
 
     def as_json(self) -> dict[str, Any]:
         clustering, summary = self.clustering, self.summary
@@ -160,15 +194,6 @@ class Findings:
                 "scores": [score._asdict() for score in selection.scores],
             }
         return _plain(figures)
-
-
-def _first_ungrouped(group_ids: Array) -> int:
-    """A run at a time, since the groups may be in a scratch file."""
-    stored, step = HeldArray(group_ids), 1 << 20
-    runs = (
-        (start, rows_from(stored, start, start + step)) for start in range(0, stored.count, step)
-    )
-    return next(start + int(run.argmin()) for start, run in runs if run.min() < 0)
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,9 @@ import numpy as np
 from swiftcluster.tables.column_types import common_types, with_types
 from swiftcluster.tables.formats import Format
 from swiftcluster.tables.loading import Outline, features_in_parts
+from swiftcluster.tables.outliers import FAR
 from swiftcluster.tables.parts import Parts
+from swiftcluster.tables.wording import counted
 from swiftcluster.tables.writing import Grouped
 
 if TYPE_CHECKING:
@@ -25,12 +27,27 @@ def check_streamable(parts: Parts, form: Format | None) -> None:
 
 
 class Grouping:
-    """Iterating reads the files, and fills in `outline` and `sizes`."""
+    """Iterating reads the files, and fills in `outline`, `sizes` and `notes`."""
 
     def __init__(self, parts: Parts, clustering: "Clustering", form: Format | None) -> None:
         check_streamable(parts, form)
         self._parts, self._clustering, self._form = parts, clustering, form
         self.outline, self.sizes = Outline(), np.zeros(len(clustering.sizes), np.int64)
+        self._spread = np.sqrt(clustering.inertia / clustering._solution.weights.sum())
+        self._far = 0
+
+    @property
+    def notes(self) -> list[str]:
+        """Of the fit's own rows, at most a ninth can be that far out."""
+        rows = int(self.sizes.sum())
+        if not self._spread or 2 * self._far <= rows:
+            return self.outline.notes
+        return [
+            *self.outline.notes,
+            f"{self._far:,} of {counted(rows, 'row')} lie over {FAR} times as far from their "
+            f"centres as the fit's rows did ({self._spread:.3g}); check that the columns are in "
+            "the same units as in the fit.",
+        ]
 
     def __iter__(self) -> Iterator[Grouped]:
         parts, layout, kinds = self._parts, self._clustering._preparation.layout, None
@@ -41,6 +58,7 @@ class Grouping:
             groups, distances = predictor.own_distances(features.data, self.outline.count)
             self.outline.add(table, features)
             self.sizes += np.bincount(groups + 1, minlength=len(self.sizes) + 1)[1:]
+            self._far += int(np.count_nonzero(distances > FAR * self._spread))
             if kinds:
                 table = copy.copy(table)
                 table.sheets = [with_types(table.first, kinds)]

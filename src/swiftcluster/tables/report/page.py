@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.tables.findings import MOST_GROUPS_SHOWN, Findings
+from swiftcluster.tables.findings import Findings
 from swiftcluster.tables.report import charts, rows
 from swiftcluster.tables.wording import counted, listed, printable, shortened
 
+_MOST_GROUPS = 100
 _PROFILED_COLUMNS, _RANKED_COLUMNS, _TABLED_COLUMNS = 40, 20, 300
 _SHOWN_COLUMNS, _SHOWN_LABELS, _OUTLIERS = 12, 3, 15
 _LABELS = ("identifier", "row counter", "text", "not asked for", "beside a vector column")
@@ -60,7 +61,7 @@ def report_page(findings: Findings) -> str:
 
 def _sections(findings: Findings) -> Iterator[_Section]:
     summary, clustering = findings.summary, findings.clustering
-    shown = min(len(summary.sizes), MOST_GROUPS_SHOWN)
+    shown = min(len(summary.sizes), _MOST_GROUPS)
     by_group = rows.members(clustering.group_ids, shown)
     explained = np.nan_to_num(summary.column_variance_explained)
     ranked = np.argsort(-explained, kind="stable")
@@ -155,11 +156,21 @@ def _rows(findings: Findings, by_group: list[Array], ranked: Array) -> Iterator[
         return _table(["row", "distance", *(shortened(name, 32) for name in names)], lines)
 
     each = 3 if len(by_group) <= 12 else 1
-    typical = [row for own in by_group for row in own[rows.smallest(distances[own], each)].tolist()]
-    hint = "The rows nearest to their group's centre. Rows count from 1, below the header."
+    # A row with gaps only seems near, since its distance covers fewer columns.
+    ranks = distances + findings.features.gaps(len(groups)) * (2 * np.nanmax(distances) or 1)
+    usual = (own for group, own in enumerate(by_group) if group not in findings.outlying)
+    typical = [row for own in usual for row in own[rows.smallest(ranks[own], each)].tolist()]
+    hint = (
+        "The rows nearest to their group's centre, complete ones first. "
+        "Rows count from 1, below the header."
+    )
     yield _Section("typical", "Typical rows", hint, listing(typical))
-    far = rows.smallest(np.where(groups < 0, np.inf, -distances), _OUTLIERS)
+    ranks = np.where(np.isin(groups, findings.outlying), -np.inf, -distances)
+    far = rows.smallest(np.where(groups < 0, np.inf, ranks), _OUTLIERS)
     hint = "The rows farthest from their group's centre: unusual cases, or mistakes in the data."
+    hint += " Those so far out that they got a group of their own come first." * bool(
+        len(findings.outlying)
+    )
     yield _Section("outlying", "Outlying rows", hint, listing(far[groups[far] >= 0].tolist()))
 
 
