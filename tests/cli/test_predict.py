@@ -59,6 +59,7 @@ def test_a_model_of_bare_numbers_takes_any_of_that_width(shell, customers, fitte
     sizes = shell.fit(fitted, "-k", 3, "--model", "m")["sizes"]
     for name in "a.npy", "a.csv", "a.parquet", "b.parquet":
         assert json.loads(shell.ok("predict", "m", name, "--json").stdout)["sizes"] == sizes
+    assert "Used b in place of" in shell.ok("predict", "m", "b.parquet").stderr
     table = pq.read_table("a.parquet")
     for data in "b.parquet", table, table.to_pandas():
         assert np.bincount(load("m").predict(data)).tolist() == sizes

@@ -164,6 +164,7 @@ def test_other_ways_to_name_columns():
         (pa.table([[1], [2]], ["a", "a"]), {}, "'a' more than once"),
         (pd.DataFrame(index=[1]), {}, "no columns"),
         (pd.DataFrame({"a": []}), {}, "0 rows"),
+        (pl.DataFrame({"s": [{"a": 1, "b": 2}]}), {}, "'s' holds several values"),
         (pl.LazyFrame(PEOPLE), {}, "collect it"),
         ({"a": [1], "b": [1, 2]}, {}, "'b' has 2 rows"),
         (PEOPLE, {"categorical": ["sex"]}, "'sex', but the columns are 'age'"),

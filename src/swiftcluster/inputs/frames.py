@@ -163,10 +163,12 @@ class Frame:
         return cells
 
     def vector_names(self) -> list[str]:
+        import narwhals as nw
+
         if self._frame.implementation.is_pandas():
             nested = [kind.kind == "O" for kind in self._frame.to_native().dtypes]
         else:
-            nested = [kind.is_nested() for kind in self._frame.schema.values()]
+            nested = [kind in (nw.List, nw.Array) for kind in self._frame.schema.values()]
         names = itertools.compress(self.names, nested)
         return [name for name in names if vectors.holds_vectors(self.raw(name))]
 

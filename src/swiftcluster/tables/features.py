@@ -163,15 +163,20 @@ def features_for(
         features = features_of(table, choice := choose_columns(table, Wishes()))
         features.notes.append(f"The model has no column names; used {listed(choice.used)}.")
         return table, features
+    notes = []
     if not first.named and len(first.names) == len(names):
         found = dict(zip(names, first.names, strict=True))
     elif not categorical and (stand_ins := _stand_ins(first, names)):
         found = dict(zip(names, stand_ins, strict=True))
+        notes.append(
+            f"Used {listed(list(dict.fromkeys(stand_ins)))} in place of the fit's columns."
+        )
     else:
         found = {name: _column_for(first, name) for name in names}
     used, labels = list(dict.fromkeys(found.values())), [found[name] for name in categorical]
     table = tabled(sheets, set(used) - set(labels))
     features = features_of(table, Choice(used, labels, {}))
+    features.notes.extend(notes)
     if len(features.names) != len(names):
         raise ValueError(
             f"{first.source} has {len(features.names)} numbers in a row of {listed(used)}, "
@@ -193,7 +198,8 @@ def features_for(
 
 def _stand_ins(sheet: Sheet, names: Sequence[str]) -> list[str]:
     """For a fit on bare numbers, the sheet's own, if they go by other names."""
-    if not sheet.named or not are_bare(names) or all(map(sheet.find, names)):
+    own = all(sheet.find(name) or sheet.find(vector_of(name) or name) for name in names)
+    if own or not sheet.named or not are_bare(names):
         return []
     vectors = [name for name, column in sheet.columns.items() if is_vector(column)]
     if len(vectors) == 1:
