@@ -25,9 +25,7 @@ def test_running_sums_follow_the_rows(table):
             np.testing.assert_array_equal(tally.sizes, np.bincount(labels, minlength=groups))
             np.testing.assert_array_equal(tally.weights, np.bincount(labels, weights, groups))
             squares = oracle.squared_distances(data, centers).min(1)
-            # Running squares lose digits in proportion to the distance from the origin.
-            slack = 1e-11 * np.sqrt(squares @ weights) * np.sqrt((data**2).sum(1) @ weights)
-            assert tally.inertia == pytest.approx(squares @ weights, rel=1e-9, abs=slack)
+            assert tally.inertia == pytest.approx(squares @ weights, rel=1e-8)
 
 
 def test_an_outlier_that_leaves_takes_no_digits_with_it():

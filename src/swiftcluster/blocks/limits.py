@@ -20,7 +20,8 @@ class LimitedAssigner:
         rows, groups = direct.rows, len(fewest)
         width = rounded_up(groups + 1, LANES)
         # Each path ends with one more row in some group, and there are at most two a row.
-        capacity = 3 * parts_of(rows.count, flow.BUCKET) + 2 * groups
+        capacity = 3 * parts_of(rows.count, flow.BUCKET * flow.SHELF) + 2 * groups
+        lines = groups + capacity * (1 + flow.SHELF)
         self._net = flow.Network(
             groups=groups,
             width=width,
@@ -31,13 +32,14 @@ class LimitedAssigner:
             most=most,
             quotas=np.empty(width, np.int64),
             surpluses=np.empty(width, np.int64),
-            first_buckets=np.empty(width, np.int64),
+            first_shelves=np.empty(width, np.int64),
             first_vacancies=np.empty(width, np.int64),
-            next_buckets=np.empty(capacity + 1, np.int64),
-            slots=np.empty(capacity * flow.BUCKET, np.int64),
+            next_shelves=np.empty(capacity + 1, np.int64),
+            filled=np.empty(capacity, np.int64),
+            slots=np.empty(capacity * flow.SHELF * flow.BUCKET, np.int64),
             places=np.empty(rows.count, np.int64),
-            costs=np.empty((groups + capacity) * width),
-            movers=np.empty((groups + capacity) * width, np.int32),
+            costs=np.empty(lines * width),
+            movers=np.empty(lines * width, np.int32),
             capacity=capacity,
             reached=np.empty(width),
             open_reached=np.empty(width),
@@ -52,14 +54,14 @@ class LimitedAssigner:
         size = part_size(cost)
         call = flow.assign_at_prices.bind(rows, net, size)
         team.run(call, parts_of(rows.count, size), rows.count * cost)
-        buckets = flow.seat_rows(
+        shelves = flow.seat_rows(
             net, self._weights if weighted else net.prices, weighted, rows.count
         )
         if rows.unusable[0] or not net.surpluses[: net.groups + 1].any():
             return
-        team.run(flow.price_buckets.bind(rows, net, centers), buckets, rows.count * cost)
+        team.run(flow.price_shelves.bind(rows, net, centers), shelves, rows.count * cost)
         # Few enough paths a call that Ctrl-C is soon noticed.
-        paths = 1 + int(2e7 / (4 * flow.BUCKET * cost + net.width**2 + rows.count / 100))
+        paths = 1 + int(2e7 / (4 * flow.BUCKET * cost + net.width**2 + rows.count / 1000))
         state = flow.balance(rows, net, centers, True, paths)
         while state > 0:
             state = flow.balance(rows, net, centers, False, paths)

@@ -94,6 +94,12 @@ def plan(
     )
 
 
+def suffers_from_ties(assigner: Assigner, cells: int, centers: Array) -> bool:
+    """Whether it would take long if every row were a close call among all the centres."""
+    screens = isinstance(assigner, BoundAssigner | BoxAssigner | ScanAssigner)
+    return screens and cells * len(centers) > 5e7
+
+
 def pass_seconds(count: int, columns: int, groups: int, team: Team) -> float:
     """A rough guess at a first pass with its tally, for fitting work into a time budget."""
     return 1e-4 + 1e-9 * count * (10 + columns * (1 + groups / (25 * LANES))) / team.threads

@@ -26,13 +26,10 @@ class _SparseAssigner(direct.DirectAssigner):
         return direct.row_cost(4 * len(self.rows.values) / max(self.rows.count, 1), groups)
 
     def lay_out(self, centers: Array) -> None:
-        groups, columns = centers.shape
+        groups = len(centers)
         if groups > _MOST_GROUPS:
             raise ValueError(f"sparse data can have at most {_MOST_GROUPS} groups, not {groups}")
-        rows: Any = self.rows
-        call = transpose_centers.bind(
-            centers, groups, columns, self.by_column(groups), rows.center_norms
-        )
+        call = transpose_centers.bind(self.rows, centers, groups, self.by_column(groups))
         self.team.run(call, parts_of(groups, DOUBLE_LANES), centers.size)
 
 
@@ -55,6 +52,7 @@ class SparseBlock(Block):
             gaps=Constant(0),
             unusable=np.zeros(1, np.int32),
             center_norms=np.empty(_MOST_GROUPS),
+            center_lows=np.empty(_MOST_GROUPS),
         )
 
     def like(self, pieces: list[Any], weights: Array | None) -> Block:
@@ -73,8 +71,10 @@ class SparseBlock(Block):
     def _measure_from(self, centers: Array) -> None:
         rows: Any = self.rows
         self._centers = None
-        for group, center in enumerate(centers):
-            rows.center_norms[group] = np.cumsum(center * center)[-1]
+        if centers.any():
+            self._direct().lay_out(centers)
+        else:
+            rows.center_norms[: len(centers)] = rows.center_lows[: len(centers)] = 0
 
     def _screen(self) -> Any:
         return SparseScreen(

@@ -23,11 +23,11 @@ from swiftcluster.kernels.machine.simd import (
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.rows import INFINITY, Rows, distance
 
-BUCKET = 32
+BUCKET = SHELF = 32  # Rows in a bucket, and buckets on a shelf.
 
 
 class Network(Record):
-    """A group's rows lie in buckets. Buckets and groups know their cheapest move to each group."""
+    """A group's rows lie in buckets on shelves. Each knows its cheapest move to each group."""
 
     groups: int
     width: int  # The nodes, rounded up to whole vectors.
@@ -39,16 +39,17 @@ class Network(Record):
     most: Array
     quotas: Array
     surpluses: Array
-    first_buckets: Array
+    first_shelves: Array
     first_vacancies: Array
-    # For each bucket, with the count of those in use at the end:
-    next_buckets: Array
+    # For each shelf, with the count of those in use at the end:
+    next_shelves: Array
+    filled: Array  # Its buckets in use.
     slots: Array  # A row, or -2 less the group's next vacant slot.
     places: Array  # Each row's slot.
-    # A line of `width` for each group and then each bucket:
+    # A line of `width` for each group, then each shelf, then each bucket:
     costs: Array
     movers: Array
-    capacity: int
+    capacity: int  # In shelves.
     # For the search:
     reached: Array
     open_reached: Array
@@ -71,9 +72,13 @@ def assign_at_prices(rows: Rows, net: Network, size: int, part: int) -> None:
 @outline
 def _seat(net: Network, row: int, group: int) -> None:
     if net.first_vacancies[group] < 0:
-        bucket = net.next_buckets[net.capacity]
-        net.next_buckets[net.capacity] = bucket + 1
-        net.next_buckets[bucket], net.first_buckets[group] = net.first_buckets[group], bucket
+        shelf = net.first_shelves[group]
+        if shelf < 0 or net.filled[shelf] == SHELF:
+            newest = net.next_shelves[net.capacity]
+            net.next_shelves[net.capacity], net.next_shelves[newest] = newest + 1, shelf
+            net.first_shelves[group], net.filled[newest], shelf = newest, 0, newest
+        bucket = shelf * SHELF + net.filled[shelf]
+        net.filled[shelf] += 1
         for slot in range(bucket * BUCKET, (bucket + 1) * BUCKET):
             _vacate(net, slot, group)
     slot = net.first_vacancies[group]
@@ -88,11 +93,11 @@ def _vacate(net: Network, slot: int, group: int) -> None:
 
 @Kernel
 def seat_rows(net: Network, weights: Array, weighted: int, count: int) -> int:
-    """Puts the rows that count into buckets, sets the quotas, and gives the buckets in use."""
+    """Puts the rows that count into buckets, sets the quotas, and gives the shelves in use."""
     sink = net.groups
-    net.next_buckets[net.capacity] = 0
+    net.next_shelves[net.capacity] = 0
     for node in range(sink + 1):
-        net.first_buckets[node], net.first_vacancies[node], net.surpluses[node] = -1, -1, 0
+        net.first_shelves[node], net.first_vacancies[node], net.surpluses[node] = -1, -1, 0
     for row in range(count):
         if not weighted or weights[row] > 0:
             _seat(net, row, net.labels[row])
@@ -105,7 +110,7 @@ def seat_rows(net: Network, weights: Array, weighted: int, count: int) -> int:
         net.quotas[group] = quota
         net.surpluses[group] -= quota
         net.surpluses[sink] -= net.surpluses[group]
-    return net.next_buckets[net.capacity]
+    return net.next_shelves[net.capacity]
 
 
 @inline
@@ -123,7 +128,7 @@ def _offer(net: Network, at: int, costs: Array, movers: Array) -> None:
 
 @outline
 def _price_bucket(rows: Rows, net: Network, centers: Array, bucket: int) -> None:
-    line = net.groups + bucket
+    line = net.groups + net.capacity + bucket
     _clear_line(net, line)
     for slot in range(bucket * BUCKET, (bucket + 1) * BUCKET):
         row = net.slots[slot]
@@ -134,21 +139,43 @@ def _price_bucket(rows: Rows, net: Network, centers: Array, bucket: int) -> None
                 _offer(net, line * net.width + first, costs, ints(row, LANES))
 
 
+@inline
+def _offer_line(net: Network, line: int, other: int) -> None:
+    for first in range(0, net.groups, LANES):
+        at = other * net.width + first
+        _offer(
+            net, line * net.width + first, load(net.costs, at, LANES), load(net.movers, at, LANES)
+        )
+
+
+@outline
+def _price_shelf(net: Network, shelf: int) -> None:
+    _clear_line(net, net.groups + shelf)
+    for bucket in range(shelf * SHELF, shelf * SHELF + net.filled[shelf]):
+        _offer_line(net, net.groups + shelf, net.groups + net.capacity + bucket)
+
+
 @outline
 def _price_group(net: Network, group: int) -> None:
     _clear_line(net, group)
-    bucket = net.first_buckets[group]
-    while bucket >= 0:
-        for first in range(0, net.groups, LANES):
-            at = (net.groups + bucket) * net.width + first
-            costs, movers = load(net.costs, at, LANES), load(net.movers, at, LANES)
-            _offer(net, group * net.width + first, costs, movers)
-        bucket = net.next_buckets[bucket]
+    shelf = net.first_shelves[group]
+    while shelf >= 0:
+        _offer_line(net, group, net.groups + shelf)
+        shelf = net.next_shelves[shelf]
 
 
 @Kernel
-def price_buckets(rows: Rows, net: Network, centers: Array, part: int) -> None:
-    _price_bucket(rows, net, centers, part)
+def price_shelves(rows: Rows, net: Network, centers: Array, part: int) -> None:
+    for bucket in range(part * SHELF, part * SHELF + net.filled[part]):
+        _price_bucket(rows, net, centers, bucket)
+    _price_shelf(net, part)
+
+
+@inline
+def _reprice(rows: Rows, net: Network, centers: Array, slot: int, group: int) -> None:
+    _price_bucket(rows, net, centers, slot // BUCKET)
+    _price_shelf(net, slot // BUCKET // SHELF)
+    _price_group(net, group)
 
 
 @inline
@@ -211,12 +238,10 @@ def _pass_along(rows: Rows, net: Network, centers: Array, start: int, end: int) 
             left = net.places[row]
             _vacate(net, left, giver)
             _seat(net, row, node)
-            _price_bucket(rows, net, centers, net.places[row] // BUCKET)
+            _reprice(rows, net, centers, net.places[row], node)
             # A giver in mid-chain fills this slot next, and is priced then.
             if giver == start or net.previous[giver] == sink:
-                _price_bucket(rows, net, centers, left // BUCKET)
-                _price_group(net, giver)
-            _price_group(net, node)
+                _reprice(rows, net, centers, left, giver)
         node = giver
     net.surpluses[start] -= 1
     net.surpluses[end] += 1

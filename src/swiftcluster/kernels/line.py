@@ -63,7 +63,7 @@ def sweep_line(line: Line, penalty: float, start: int, stop: int) -> None:
             continue
         guess, loses = line.takeovers[tail - 1], end
         while tail > head:
-            loses = max(line.takeovers[tail - 1], end + 1)
+            loses = min(max(line.takeovers[tail - 1], end + 1), line.count)
             if _cost(line, end, loses) > _cost(line, line.queue[tail - 1], loses):
                 break
             tail, guess = tail - 1, loses

@@ -3,6 +3,8 @@
 # Kernels take either kind of record, but the two share no base class.
 # mypy: disable-error-code="misc, arg-type"
 
+from typing import Any
+
 from swiftcluster.kernels.direct import distances_from
 from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline
 from swiftcluster.kernels.machine.simd import (
@@ -39,35 +41,48 @@ class SparseRows(Record):
     columns: int
     gaps: int  # Always 0.
     unusable: Array
-    center_norms: Array  # The squared length of each centre that was last measured from.
+    center_norms: Array  # The squared length of each centre that was last measured from,
+    center_lows: Array  # and what rounding took from it.
 
 
 # A squared distance is the sum over a row's stored columns, plus the centre's squared length less
-# its part in those columns. Both lengths are added in column order with nothing fused, so a row
-# that equals the centre is at exactly 0.
+# its part in those columns. Those two may nearly cancel, so each is kept to twice float64's digits.
+# Both are added in column order with nothing fused: a row that equals the centre is at exactly 0.
+
+
+@inline
+def _with_square(high: Any, low: Any, value: Any) -> tuple[Any, Any]:
+    """Adds a square to a sum, and what that rounds away to `low` (Knuth's two-sum)."""
+    square = value * value
+    summed = high + square
+    part = summed - high
+    return summed, low + ((high - (summed - part)) + (square - part))
 
 
 @distance.register
 def _distance(rows: SparseRows, row: int, centers: Array, center: int) -> float:
-    squares, covered = 0.0, 0.0
+    squares, high, low = 0.0, 0.0, 0.0
     for at in range(rows.starts[row], rows.starts[row + 1]):
         value = centers[center * rows.columns + rows.indices[at]]
         squares += (rows.values[at] - value) * (rows.values[at] - value)
-        covered += value * value
-    return squares + max(rows.center_norms[center] - covered, 0.0)
+        high, low = _with_square(high, low, value)
+    rest = (rows.center_norms[center] - high) + (rows.center_lows[center] - low)
+    return squares + max(rest, 0.0)
 
 
 @distances_from.register
 def _distances_from(
     rows: SparseRows, row: int, by_column: Array, groups: int, first: int
 ) -> Vector:
-    squares, covered = doubles(0, LANES), doubles(0, LANES)
+    squares = high = low = doubles(0, LANES)
     for at in range(rows.starts[row], rows.starts[row + 1]):
         values = load_some(by_column, rows.indices[at] * groups + first, 1, groups - first, LANES)
         squares += (rows.values[at] - values) * (rows.values[at] - values)
-        covered += values * values
-    norms = load_some(rows.center_norms, first, 1, groups - first, LANES)
-    squares += maximum(norms - covered, 0)
+        high, low = _with_square(high, low, values)
+    high = load_some(rows.center_norms, first, 1, groups - first, LANES) - high
+    squares += maximum(
+        high + (load_some(rows.center_lows, first, 1, groups - first, LANES) - low), 0
+    )
     return select(lane_numbers(LANES) < groups - first, squares, INFINITY)
 
 
@@ -81,9 +96,11 @@ def _copy_row(rows: SparseRows, row: int, out: Array, place: int) -> None:
     for column in range(0, rows.columns, DOUBLE_LANES):
         at = place * rows.columns + column
         store_some(out, at, doubles(0, DOUBLE_LANES), rows.columns - column)
+    high, low = 0.0, 0.0
     for at in range(rows.starts[row], rows.starts[row + 1]):
         out[place * rows.columns + rows.indices[at]] = rows.values[at]
-    rows.center_norms[place] = norm(rows, row)
+        high, low = _with_square(high, low, rows.values[at])
+    rows.center_norms[place], rows.center_lows[place] = high, low
 
 
 @enter_row.register
@@ -108,15 +125,17 @@ def norm(rows: SparseRows, row: int) -> float:
 
 @Kernel
 def transpose_centers(
-    centers: Array, groups: int, columns: int, by_column: Array, norms: Array, part: int
+    rows: SparseRows, centers: Array, groups: int, by_column: Array, part: int
 ) -> None:
     """Lays a vector of centres out column by column, and measures their squared lengths."""
-    first, squares = part * DOUBLE_LANES, doubles(0, DOUBLE_LANES)
+    first, columns = part * DOUBLE_LANES, rows.columns
+    high = low = doubles(0, DOUBLE_LANES)
     for column in range(columns):
         values = load_some(centers, first * columns + column, columns, groups - first, DOUBLE_LANES)
         store_some(by_column, column * groups + first, values, groups - first)
-        squares += values * values
-    store_some(norms, first, squares, groups - first)
+        high, low = _with_square(high, low, values)
+    store_some(rows.center_norms, first, high, groups - first)
+    store_some(rows.center_lows, first, low, groups - first)
 
 
 class SparseScreen(Record):

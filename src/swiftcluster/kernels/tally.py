@@ -11,6 +11,7 @@ from swiftcluster.kernels.machine.simd import (
     load,
     load_some,
     local_ints,
+    mask_bits,
     multiply_add,
     odds,
     select,
@@ -29,8 +30,7 @@ _ROOM = _RUN + LANES
 _AHEAD = 16
 # A sum that has shrunk this far below its peak has lost that many digits, and is counted afresh.
 _CANCELLED = 1e-4
-# A column with less than this share of a group's weight has no values, only rounding.
-NO_VALUES = 1e-11
+_GROSS_SHARE = 1e-2  # Far from the origin, this keeps running squares to about nine digits.
 
 # The rows of `Books.totals`.
 WEIGHTS, SQUARES, SIZES, MEMBERS, MOVES, PEAK_WEIGHTS, PEAK_SQUARES, STALE = range(8)
@@ -115,10 +115,13 @@ def draft_moves(rows: Rows, books: Books, centers: Array, segment: int) -> None:
 
 
 @inline
-def _shift_of_squares(books: Books, columns: int, before: Array, after: Array, group: int) -> float:
-    """What moving a group's centre adds to the squared distances of the rows already counted."""
+def _shift_of_squares(
+    books: Books, columns: int, before: Array, after: Array, group: int
+) -> tuple[float, float]:
+    """What moving a centre adds to its rows' squared distances, and the size of what cancels."""
     weights = doubles(books.totals[WEIGHTS * books.groups + group], DOUBLE_LANES)
     shift, line = doubles(0, DOUBLE_LANES), group * (books.draft_width - DRAFT_HEAD)
+    gross = shift
     for column in range(0, columns, DOUBLE_LANES):
         at, left = group * columns + column, columns - column
         old = load_some(before, at, 1, left, DOUBLE_LANES)
@@ -127,7 +130,8 @@ def _shift_of_squares(books: Books, columns: int, before: Array, after: Array, g
             weights = load(books.sums, line + padded(columns) + column, DOUBLE_LANES)
         sums = load(books.sums, line + column, DOUBLE_LANES)
         shift = multiply_add(new - old, multiply_add(new + old, weights, -2 * sums), shift)
-    return total(shift)
+        gross += abs((new - old) * sums)
+    return total(shift), total(gross)
 
 
 @Kernel
@@ -140,8 +144,10 @@ def post_drafts(
     for group in range(part * size, min(groups, (part + 1) * size)):
         squares = totals[SQUARES * groups + group]
         peak = max(squares, totals[PEAK_SQUARES * groups + group])
-        if totals[MEMBERS * groups + group]:
-            squares += _shift_of_squares(books, columns, before, after, group)
+        running = totals[MEMBERS * groups + group] != 0
+        if running:
+            shift, gross = _shift_of_squares(books, columns, before, after, group)
+            squares, peak = squares + shift, max(peak, _GROSS_SHARE * gross)
         peak = max(peak, squares)
         counts = doubles(0, DRAFT_HEAD)
         for segment in range(books.segments):
@@ -163,6 +169,10 @@ def post_drafts(
         totals[MEMBERS * groups + group] += counts[_MEMBERS]
         totals[MOVES * groups + group] = counts[_MOVES]
         cancelled = squares < _CANCELLED * peak or weight < _CANCELLED * heaviest
+        if books.gaps and running and counts[_MOVES]:  # A column may have lost all its values.
+            for at in range(group * width + width // 2, (group + 1) * width, DOUBLE_LANES):
+                weights = load(books.sums, at, DOUBLE_LANES)
+                cancelled |= mask_bits((weights != 0) & (weights < _CANCELLED * heaviest)) != 0
         totals[STALE * groups + group] = 1.0 if cancelled else 0.0
 
 
@@ -197,5 +207,5 @@ def divide(
             mean = load(sums, line + column, DOUBLE_LANES) / weights
             if gaps or not weight:
                 center = load_some(centers, at, 1, left, DOUBLE_LANES)
-                mean = select(weights > NO_VALUES * weight, mean, center)
+                mean = select(weights > 0, mean, center)
             store_some(means, at, mean, left)

@@ -70,8 +70,9 @@ def descend(
             run.observer.iterated(len(history), history[-1], change)
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         reason = limits.reason(len(history), change, shift, source.count)
-        # Under size limits, tied rows may go on trading places at no gain.
-        stuck = problem.group_size is not None and change is not None and change <= 0
+        # Tied rows may keep trading places under size limits, and repair undoing a rounded mean.
+        may_cycle = problem.group_size is not None or centers is not proposed
+        stuck = may_cycle and change is not None and change <= 0
         # In a fresh count every row has moved, but the same groups give the same means.
         still = not tally.moves or (
             (checkpoint or source.whole is None) and np.array_equal(following, centers)

@@ -98,8 +98,11 @@ def _hurried_start(source: Source, one_pass: float, spare: float, run: Run) -> A
 
 
 def has_exact_solution(source: Source, run: Run) -> bool:
-    free = not (run.problem.fixed or run.problem.spherical)
-    return source.columns == 1 and source.whole is not None and free
+    block = source.whole
+    if source.columns != 1 or block is None or run.problem.fixed or run.problem.spherical:
+        return False
+    # The running totals must still resolve the lightest row.
+    return block.weights is None or source.weight < 1e13 * block.weights[block.weights > 0].min()
 
 
 def exact_centers(source: Source, centers: Array, run: Run) -> Array:
@@ -117,9 +120,11 @@ def _best_of_search(
     if run.is_late():
         return descend(source, centers, run).following
     small = stand_in(source, centers, effort, run)
+    if is_sparse(source):  # Its moves end where a descent would, so one pass is test enough.
+        before = tally_all(source, centers).inertia
+        moved = improved(small, centers, effort, run.within(0.6))[0]
+        return moved if tally_all(source, moved).inertia < before else centers
     candidates = improved(small, centers, effort, run.within(0.6))
-    if is_sparse(source) and not run.problem.fixed:  # Every move gained: nothing to compare.
-        return candidates[0]
     for candidate in candidates:
         found = descend(source, candidate, _limited(run, _FINE), _MOMENTUM)
         best = found if best is None or found.inertia < best.inertia else best

@@ -37,7 +37,7 @@ class Scorer:
         """A sample favours the small groups of the `finest` clustering, so that none is missed."""
         self._source, tally = source, finest.tally
         mean = tally.sums.sum(0) / np.maximum(tally.column_weights.sum(0), 1e-300)
-        self._total = tally_all(source, mean[None]).inertia
+        self._mean, self._total = mean, tally_all(source, mean[None]).inertia
         sampled = source.whole is None or source.count > SILHOUETTE_ROWS
         if sampled:
             size = max(SILHOUETTE_ROWS, 6 * len(finest.centers))
@@ -50,7 +50,10 @@ class Scorer:
     def score(self, descent: Descent) -> Score:
         tally, groups = descent.tally, len(descent.centers)
         shifts = np.square(descent.means - descent.centers) * tally.column_weights
-        within = max(tally.inertia - float(shifts.sum()), 0.0)
+        within = tally.inertia - float(shifts.sum())
+        if within < 1e-3 * tally.inertia:  # Centres far from their means have swamped it.
+            between = np.square(descent.means - self._mean) * tally.column_weights
+            within = max(self._total - float(between.sum()), 0.0)
         explained = 1 - within / self._total if self._total else math.nan
         if groups == 1:
             return Score(1, tally.inertia, 0.0, math.nan, math.nan, math.nan)

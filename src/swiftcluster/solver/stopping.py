@@ -106,9 +106,10 @@ class Limits(NamedTuple):
         if change is not None:
             if self.change is not None and change < self.change:
                 return StopReason.DISTANCE_CHANGE
+            tired = iteration * rows >= PATIENT_ROWS and not self.spell_out_descent
             # Rounding can swap a tied row back and forth for ever, but cannot keep gaining.
-            worn_out = iteration * rows >= PATIENT_ROWS or (change <= 0 and iteration >= 1000)
-            if change < NEGLIGIBLE and worn_out and not self.spell_out_descent:
+            cycling = change <= 0 and iteration >= 1000 and self.iterations == math.inf
+            if cycling or (tired and change < NEGLIGIBLE):
                 return StopReason.NEGLIGIBLE_CHANGE
         if self.shift is not None and shift <= self.shift:
             return StopReason.CENTER_SHIFT

@@ -8,6 +8,7 @@ works too and never waits for a helper to arrive.
 import contextlib
 import functools
 import os
+import time
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -22,7 +23,8 @@ MOST_THREADS = 1024
 # Work is estimated in nanoseconds on one core.
 _WORTH_SHARING = 8_000
 _WORTH_WAKING = 150_000
-_BETWEEN_SIGNAL_CHECKS = 5_000_000
+_BRIEF = 500_000
+_SIGNAL_SECONDS = 0.005
 _PATIENCE = 50_000  # Idle turns, about a millisecond, after which a helper goes back to the pool.
 
 # The board that threads share. Counters that they contend for lie in separate cache lines.
@@ -121,13 +123,17 @@ class Team:
         self._work_seen += work
         if work > _WORTH_SHARING and self._work_seen > _WORTH_WAKING:
             self._wake(min(parts, self.threads))
-        # Ctrl-C is only noticed in Python, so come back to it often.
-        quota = 1 + int(parts * _BETWEEN_SIGNAL_CHECKS / (work + _BETWEEN_SIGNAL_CHECKS / 2))
+        # Ctrl-C is only noticed in Python, so come back to it often. Awkward data can take a
+        # hundred times the estimate, so the clock decides how many parts to run in between.
+        quota = 1 + int(parts * _BRIEF / (work + _BRIEF / 2))
         lead = self._lead = self._lead or _lead.bind(self._board, 0, 0, 0, 0)
         lead[1], lead[2], lead[3], lead[4] = call.entry.address, call.address, parts, quota
         try:
+            began = time.perf_counter()
             while lead():
-                lead[3] = 0
+                brief, began = time.perf_counter() - began < _SIGNAL_SECONDS, time.perf_counter()
+                quota = 2 * quota if brief else (quota + 1) // 2
+                lead[3], lead[4] = 0, quota
         except BaseException:
             lead[3], lead[4] = 0, -1
             lead()  # No helper may still be using the arrays when they are freed.
