@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from swiftcluster.solver.stopping import StopReason as StopReason
     from swiftcluster.solver.stopping import StopRule as StopRule
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 
 _HOMES = {
     "ClusterModel": "model",
