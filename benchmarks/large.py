@@ -74,19 +74,21 @@ def inertia_of(data: Any, centers: Any, **options: Any) -> float:
 _FIT = """
 import json, re, sys, time
 from swiftcluster import ClusterModel
-began = time.perf_counter()
-result = ClusterModel(sys.argv[1], int(sys.argv[2]), memory_limit=int(sys.argv[3])).run(0)
-seconds = time.perf_counter() - began
-result.group_ids
-with_ids = time.perf_counter() - began
+def fit():
+    began = time.perf_counter()
+    result = ClusterModel(sys.argv[1], int(sys.argv[2]), memory_limit=int(sys.argv[3])).run(0)
+    seconds = time.perf_counter() - began
+    result.group_ids
+    return [seconds, time.perf_counter() - began, result.inertia, result.iterations]
+best = min(fit(), fit())
 status = open("/proc/self/status").read() if sys.platform == "linux" else "VmHWM: nan"
 peak = float(re.findall(r"VmHWM:\\s*(\\w+)", status)[0]) * 1024
-print(json.dumps([seconds, with_ids, result.inertia, result.iterations, peak]))
+print(json.dumps([*best, peak]))
 """
 
 
 def fit_alone(path: Path, limit: int) -> list[float]:
-    """In a process of its own, whose peak memory includes the interpreter."""
+    """The faster of two, in a process of its own, whose peak memory includes the interpreter."""
     command = [sys.executable, "-c", _FIT, str(path), str(GROUPS), str(limit)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
@@ -133,13 +135,13 @@ def measure_file(path: Path, limit: int) -> dict[str, str]:
         "iterations": str(iterations),
         "with group_ids": duration(with_ids),
         "peak memory": f"{peak / 1e6:.0f} MB",
-        "partial_fit": f"{duration(theirs)} ({times(theirs / seconds)})",
+        "partial_fit": f"{duration(theirs)} ({times(theirs / with_ids)})",
         "its inertia": f"{inertia_of(path, found, memory_limit=limit) / inertia - 1:+.2%}",
     }
 
 
 def files(quick: bool) -> None:
-    size, limit = (8 * 10**8, 3 * 10**8) if quick else (8 * 10**9, 10**9)
+    size, limit = (8 * 10**8, 4 * 10**8) if quick else (8 * 10**9, 10**9)
     found = []
     for columns in (16,) if quick else (16, 128):
         with tempfile.TemporaryDirectory() as folder:

@@ -65,17 +65,17 @@ def test_other_types_of_npy(tmp_path, dtype):
 
 @pytest.mark.parametrize("place", ["map", "csv"])
 def test_memory_stays_under_the_limit(place, request):
-    source, _ = placed(place, blobs(300_000), request)
+    source, _ = placed(place, blobs(200_000), request)
 
     def fit():
-        result = ClusterModel(source, 5, memory_limit="4MB", scale="standard").run(0)
+        result = ClusterModel(source, 5, memory_limit="3MB", scale="standard").run(0)
         return result, result.summary(), result.predict(source)
 
     fit()  # Imports and compiling are not the run's.
     tracemalloc.start()
     try:
         result, _, predicted = fit()
-        assert tracemalloc.get_traced_memory()[1] < 4e6
+        assert tracemalloc.get_traced_memory()[1] < 3e6
     finally:
         tracemalloc.stop()
     np.testing.assert_array_equal(predicted, result.group_ids)

@@ -12,7 +12,7 @@ from swiftcluster.kernels.machine.team import Team
 from swiftcluster.sources.memory import MemorySource
 from swiftcluster.sources.source import Result
 
-_GLIMPSED = 8  # Rows that are read for each one in a sample.
+_GLIMPSED = 4  # Rows that are read for each one in a sample.
 
 
 class Chunk:
