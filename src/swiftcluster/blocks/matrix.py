@@ -55,7 +55,8 @@ def room(count: int, dtype: type) -> Array:
     # Touching fresh memory 4 kB at a time can take longer than a first pass. NumPy asks for huge
     # pages from two of them on, and they are only given on their own boundaries.
     boundary = _HUGE_PAGE if size >= _HUGE_PAGE else _CACHE_LINE
-    spare = np.empty(size + boundary, np.uint8)
+    whole = rounded_up(size, boundary)  # Worth having if the last page is mostly used.
+    spare = np.empty((whole if whole - size < boundary // 4 else size) + boundary, np.uint8)
     start = -spare.__array_interface__["data"][0] % boundary
     return spare[start : start + size].view(dtype)
 
