@@ -68,22 +68,18 @@ def descend(
             if len(history) <= 2:  # The planner has seen enough by the second pass.
                 run.observer.noted(f"Strategy: {source.strategy}.")
             run.observer.iterated(len(history), history[-1], change)
-        shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
-        reason = limits.reason(len(history), change, shift, source.count)
-        # Tied rows may keep trading places under size limits, and repair undoing a rounded mean.
-        may_cycle = problem.group_size is not None or centers is not proposed
-        stuck = may_cycle and change is not None and change <= 0
         # In a fresh count every row has moved, but the same groups give the same means.
-        still = not tally.moves or (
-            (checkpoint or source.whole is None) and np.array_equal(following, centers)
-        )
-        if stuck or (change is not None and still and centers is proposed):
+        afresh = checkpoint or source.whole is None
+        still = not tally.moves or bool(afresh and np.array_equal(following, centers))
+        reason = None
+        if _has_converged(change, still, centers is not proposed, problem):
             reason = StopReason.CONVERGED
-        elif thrifty and not reason and len(history) * source.count >= PATIENT_ROWS:
-            gain = float((np.square(following - centers) * tally.column_weights).sum())
-            reason = (
-                StopReason.NEGLIGIBLE_CHANGE if gain < _NOT_WORTH_A_PASS * tally.inertia else None
-            )
+        shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
+        reason = reason or limits.reason(len(history), change, shift, source.count)
+        if thrifty and not reason and len(history) * source.count >= PATIENT_ROWS:
+            gain = (np.square(following - centers) * tally.column_weights).sum()
+            if gain < _NOT_WORTH_A_PASS * tally.inertia:
+                reason = StopReason.NEGLIGIBLE_CHANGE
         # With refinement, a budget is to cover the next iteration and the closing count too.
         reserve = 0 if problem.refinement == "off" else 2 * (now - began)
         if reason or now + reserve > run.deadline:
@@ -92,6 +88,14 @@ def descend(
         if momentum and len(history) > 1:
             following = problem.admissible(following + momentum * (following - centers), following)
         centers = following
+
+
+def _has_converged(change: float | None, still: bool, repaired: bool, problem: Problem) -> bool:
+    if change is None:
+        return False
+    # Tied rows can trade places under size limits for ever, and so can repair undo a rounded mean.
+    stuck = change <= 0 and (repaired or problem.group_size is not None)
+    return stuck or (still and not repaired)
 
 
 def is_rehearsed(source: Source, problem: Problem) -> bool:
