@@ -106,7 +106,7 @@ def defaults(folder: Path | None, quick: bool) -> None:
     def rows() -> Rows:
         for table in tables(folder, quick):
             data = table.data
-            # intelex takes many minutes where k is large and m small.
+            # intelex is by far the slowest where k is large and m small.
             rivals = [n for n in names if n != "intelex" or len(data) * table.groups < 5e8]
             found = side_by_side(
                 {n: peers.by_default(n, data, table.groups) for n in (US, *rivals)}

@@ -27,7 +27,7 @@ def descents(folder: Path | None, quick: bool) -> None:
     def rows() -> Rows:
         for table in tables(folder, quick, others=True):
             data, start = table.data, peers.distinct_rows(table.data, table.groups)
-            # intelex takes minutes where k is large and m small, and is never the fastest there.
+            # intelex is by far the slowest where k is large and m small.
             names = [n for n in DENSE if n != "intelex" or len(data) * table.groups < 5e8]
             jobs = {name: peers.from_centers(name, data, start) for name in (US, *names)}
             found = side_by_side(jobs)
