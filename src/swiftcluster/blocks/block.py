@@ -125,11 +125,8 @@ class Block:
 
     def own_distances(self, centers: Array) -> Array:
         """Each row's squared distance to its nearest centre."""
-        labels, out, cost = (
-            self.assign(centers),
-            room(self.count, np.float64),
-            2 + self.cells / max(self.count, 1) / 6,
-        )
+        labels, out = self.assign(centers), room(self.count, np.float64)
+        cost = 2 + self._distance_cost()
         size = part_size(cost)
         call = kernels.own_distances.bind(self.rows, labels, centers, out, size)
         self.team.run(call, parts_of(self.count, size), self.count * cost)
@@ -169,7 +166,7 @@ class Block:
             seed=seed + self.start,
             factors=room(self.count, np.float32),
         )
-        cost = 2 + draw.by_distance * self.cells / max(self.count, 1) / 6
+        cost = 2 + draw.by_distance * self._distance_cost()
         size = part_size(cost)
         call = sampling.draw_rows.bind(self.rows, draw, size)
         self.team.run(call, parts_of(self.count, size), self.count * cost)
@@ -210,6 +207,10 @@ class Block:
                 centers = centers.copy()
                 centers[copies] = 1e6 * kernels.LARGEST_VALUE
         return centers
+
+    def _distance_cost(self) -> float:
+        """Roughly the nanoseconds that measuring one row against one centre takes."""
+        return self.cells / max(self.count, 1) / 6
 
     def _new_labels(self) -> Array:
         labels = room(rounded_up(self.count, LANES), np.int32)

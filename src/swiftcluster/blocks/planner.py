@@ -71,9 +71,10 @@ def plan(
             )
     bits = screen_bits(columns)
     if isinstance(earlier, BoundAssigner):
-        if earlier.bits == 16 and too_coarse(earlier, rows):
+        coarse = too_coarse(earlier, rows)
+        if coarse and earlier.bits == 16:
             return direct.DirectAssigner(rows, labels, team)
-        bits = 16 if too_coarse(earlier, rows) else earlier.bits
+        bits = 16 if coarse else earlier.bits
     width = code_width(columns, bits)
     keep = not once and not (lean and 4 * width > row_bytes + 3)
     # Codes, bounds and the copies of the centres together take no more than a float32 copy would.
@@ -105,7 +106,7 @@ def pass_seconds(count: int, columns: int, groups: int, team: Team) -> float:
     return 1e-4 + 1e-9 * count * (10 + columns * (1 + groups / (25 * LANES))) / team.threads
 
 
-def too_coarse(assigner: Assigner | None, rows: Rows) -> bool:
+def too_coarse(assigner: Assigner, rows: Rows) -> bool:
     """Whether a screen has cost more cycles in rechecks than the next finer way would in all."""
     # It shows early, so looking after 1, 2, 4, 8 and so on passes is enough.
     if not isinstance(assigner, BoundAssigner) or assigner.passes & assigner.passes - 1:
