@@ -4,7 +4,7 @@ import numpy as np
 
 from swiftcluster.blocks.matrix import part_size, parts_of, room, rounded_up
 from swiftcluster.kernels import tally as kernels
-from swiftcluster.kernels.machine.language import Array, Constant
+from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
@@ -103,7 +103,7 @@ class Ledger:
             labels=labels,
             counted=counted,
             weights=_NO_WEIGHTS if weights is None else weights,
-            weighted=Constant(weights is not None),
+            weighted=weights is not None,
             groups=groups,
             gaps=rows.gaps,
             sums=room(groups * width, np.float64).reshape(groups, width),

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import hashlib
 import importlib.util
 import os
@@ -103,9 +104,16 @@ def _write(path: Path, code: bytes) -> bytes:
 
 def _compile(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -> bytes:
     _announce()
-    from swiftcluster.kernels.machine import compiler
+    collecting = gc.isenabled()
+    gc.disable()  # Searching the compiler's many small objects would add a fifth to its time.
+    try:
+        from swiftcluster.kernels.machine import compiler
 
-    return compiler.machine_code(compiler.translate(function, kinds, name), name, target.machine())
+        module = compiler.translate(function, kinds, name)
+        return compiler.machine_code(module, name, target.machine())
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @functools.cache

@@ -12,9 +12,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler, cpu, types
+from numba.core import codegen, compiler, cpu, typed_passes, types, typing, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
+from numba.core.compiler_machinery import PassManager
 
 from swiftcluster.kernels.machine import emit, extension, simd
 from swiftcluster.kernels.machine.language import Literal
@@ -24,11 +24,25 @@ _BUILTINS = {"min": simd.minimum, "max": simd.maximum, "int": simd.truncated}
 _C_LIBRARY = {"memcpy", "memmove", "memset"}
 
 
+class _Typing(typing.BaseContext):
+    """Python's own operations, without the rules for NumPy that each of them would first try."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._signature = functools.cache(functools.partial(super().resolve_function_type, kws={}))
+
+    def resolve_function_type(self, function: Any, kinds: Sequence[types.Type], _: Any) -> Any:
+        return self._signature(function, tuple(kinds))
+
+
+_CONTEXT = cpu.CPUContext(_Typing())
+
+
 class _Translation(codegen.CodeLibrary):
     """Keeps a function's IR as Numba wrote it, and the translations that it calls."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(cpu_target.target_context.codegen(), name)
+        super().__init__(_CONTEXT.codegen(), name)
         self.modules: list[ir.Module] = []
         self.callees: dict[_Translation, None] = {}
 
@@ -49,6 +63,26 @@ class _Translation(codegen.CodeLibrary):
     get_function = get_llvm_str = get_asm_str = finalize
 
 
+class _Pipeline(compiler.CompilerBase):
+    """Without the passes for closures, exceptions and NumPy, which kernels never use."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        manager = PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            manager.add_pass(step, step.name())
+        manager.finalize()
+        return [manager]
+
+
 @functools.cache
 def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
     _define_helpers(function)
@@ -58,9 +92,9 @@ def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
     flags.error_model = "numpy"
     flags.fastmath = cpu.FastMathOptions(False)
     library = _Translation(function.__name__)
-    contexts = cpu_target.typing_context, cpu_target.target_context
+    contexts = _CONTEXT.typing_context, _CONTEXT
     source = FunctionType(function.__code__, function.__globals__ | _BUILTINS)
-    result = compiler.compile_extra(*contexts, source, kinds, None, flags, {}, library=library)
+    result = _Pipeline(*contexts, library, kinds, None, flags, {}).compile_extra(source)
     body = library.modules[0].get_global(result.fndesc.mangled_name)
     body.attributes.add("alwaysinline" if getattr(function, "is_inlined", True) else "noinline")
     return result
@@ -107,7 +141,7 @@ def translate(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -
     values = [extension.read_slot(builder, slots, *slot) for slot in enumerate(kinds)]
     supplied = supplied[: len(inspect.signature(function).parameters) - len(kinds)]
     result = _translate(function, tuple(map(extension.type_of, kinds + (int,) * len(supplied))))
-    _, returned = cpu_target.target_context.call_internal_no_propagate(
+    _, returned = _CONTEXT.call_internal_no_propagate(
         builder, result.fndesc, result.signature, values + supplied
     )
     builder.ret(returned if returned.type == emit.I64 else emit.I64(0))
