@@ -134,3 +134,17 @@ def test_an_array_gains_two_columns(read, tmp_path):
     result = np.load(io.BytesIO(written(reading, "out.npy", [1, -1])))
     np.testing.assert_array_equal(result, [[1, 2, 1, 0.5], [3, 4, np.nan, np.nan]])
     assert written(reading, "out.csv").split()[1] == b"1,2,0,0.5"
+
+
+def test_excel_errors_are_missing_values_that_are_written_back(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], [1.5, "#N/A"], ["#DIV/0!", 2], [1 / 3, 7], [4, 1]]:
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    reading = read(tmp_path / "in.xlsx")
+    np.testing.assert_array_equal(reading.values, [[1.5, np.nan], [np.nan, 2], [1 / 3, 7], [4, 1]])
+    assert written(reading, "out.csv").split()[1:3] == [b"1.5,#N/A,0,0.5", b"#DIV/0!,2,0,0.5"]
+    assert json.loads(written(reading, "out.jsonl").splitlines()[1])["x"] == "#DIV/0!"
+    assert pq.read_table(io.BytesIO(written(reading, "out.parquet")))["y"][0].as_py() == "#N/A"
+    saved = openpyxl.load_workbook(io.BytesIO(written(reading, "out.xlsx")), data_only=True).active
+    assert [(cell.value, cell.data_type) for cell in saved[3][:2]] == [("#DIV/0!", "e"), (2, "n")]

@@ -8,7 +8,7 @@ MISSING = frozenset(
     {"", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?", "\\n"}
     | {"na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "+nan", "null", "(null)", "none", "nil"}
     | {"missing", "#n/a", "#na", "#n/a n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-    | {"#null!"}
+    | {"#null!", "#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!"}
 )
 
 FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,-%"}

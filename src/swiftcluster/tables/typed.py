@@ -19,6 +19,10 @@ Grid = list[list[Any]]
 _WHOLE_LIMIT = 1e15  # Excel keeps 15 digits.
 
 
+class ExcelError(str):
+    """A cell that holds an error, such as #N/A, and not just its name."""
+
+
 def as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
@@ -82,7 +86,7 @@ def read_json_lines(
 
 
 def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -91,19 +95,23 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
                 f"{source} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
             )
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        grids = (
-            (
-                name,
-                book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                ),
-            )
-            for name in (shown if options.sheet is None else [options.sheet])
+        names = shown if options.sheet is None else [options.sheet]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        name, grid = _first_table(
+            (sheet.name, sheet.to_python(skip_empty_area=False, preserve_errors=True))
+            for sheet in sheets
         )
-        name, grid = _first_table(grids)
     except CalamineError as error:
         raise ValueError(f"{source} is not a readable Excel workbook ({error})") from None
-    rows = [[_cell(value) for value in row] for row in grid]
+
+    def cell(value: Any) -> Any:
+        if type(value) is float:
+            return int(value) if value.is_integer() and abs(value) < _WHOLE_LIMIT else value
+        return (
+            ExcelError(value.value) if type(value) is CellError else None if value == "" else value
+        )
+
+    rows = [list(map(cell, row)) for row in grid]
     top = rows[: (options.skip_rows or 0) + HEAD_ROWS]
     layout = find_layout([[as_text(value) or "" for value in row] for row in top], options, source)
     body, notes = rows[layout.first_data_row :], layout.notes
@@ -123,9 +131,3 @@ def _first_table(grids: Iterable[tuple[str, Grid]]) -> tuple[str, Grid]:
             return name, grid
         first = first if first[1] else (name, grid)
     return first
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer() and abs(value) < _WHOLE_LIMIT:
-        return int(value)
-    return None if value == "" else value

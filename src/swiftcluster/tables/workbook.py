@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from swiftcluster.tables.sheet import Sheet, is_text
 from swiftcluster.tables.table import Table
-from swiftcluster.tables.typed import as_text
+from swiftcluster.tables.typed import ExcelError, as_text
 from swiftcluster.tables.wording import quoted
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -22,6 +22,7 @@ _DATE_FORMATS = {
     datetime.time: "hh:mm:ss",
     datetime.timedelta: "[h]:mm:ss",
 }
+_FORMULA_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 _TOO_LONG = f"text of more than the {_LONGEST_TEXT:,} characters that an Excel cell holds"
 
 
@@ -97,6 +98,8 @@ def write_workbook(
                     sheet.write_number(row, column, value)
                 elif _is_date(value):
                     sheet.write_datetime(row, column, value, dates[type(value)])
+                elif type(value) is ExcelError and value in _FORMULA_ERRORS:
+                    sheet.write_formula(row, column, value, None, value)
                 elif value == value and (text := as_text(value)):
                     write_text(row, column, text)
             yield row
