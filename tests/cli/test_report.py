@@ -35,7 +35,7 @@ def report(shell):
     values = np.random.default_rng(0).normal(size=(90, 3)) + np.repeat(np.eye(3) * 9, 30, 0)
     lines = [",".join(["who", *NAMES])] + [",".join([CELL, *map(str, row)]) for row in values]
     Path("in.csv").write_text("\n".join(lines))
-    shell.ok("fit", "in.csv", "-k", 3, "--report", "report.html")
+    shell.ok("fit", "in.csv", "-k", 3, "--report", "report.html", "--report-columns", "who")
     return Path("report.html").resolve()
 
 
@@ -88,14 +88,29 @@ def test_any_shape_gives_a_small_page(shell, rows, columns, groups):
     assert Path("report.html").stat().st_size < 2_000_000
 
 
-def test_the_outlier_is_listed_first_and_excluded_columns_stay_out(shell, customers):
+def test_the_outlier_is_listed_first_with_the_columns_asked_for(shell, customers):
     with Path("customers.csv").open("a") as file:
         file.write("4711,south,99,41000\n")
-    shell.ok("fit", "customers.csv", "-k", 3, "--exclude", "region", "--report", "report.html")
-    markup = Path("report.html").read_text("utf-8")
+    shell.ok(
+        "fit", "customers.csv", "-k", 3, "--report", "r.html", "--report-columns", "customerid"
+    )
+    markup = Path("r.html").read_text("utf-8")
     cells = [text for tag, text in Page(markup.split('id="outlying"')[1]).texts if tag == "td"]
     assert (cells[0], cells[2:5]) == ("61", ["4711", "99", "41000"])
     assert "south" not in markup
+    assert "--report" in shell.error("fit", "customers.csv", "-k", 3, "--report-columns", "region")
+
+
+def test_no_cell_of_an_unclustered_column_appears(shell, customers):
+    lines = [
+        f"private{row}@example.com,{f'private {row}' if row % 3 == 0 else 7 * row},{age},{income}"
+        for row, (age, income) in enumerate(customers)
+    ]
+    Path("in.csv").write_text("\n".join(["mail,contact,age,income", *lines]))
+    shell.ok("fit", "in.csv", "-k", 3, "--report", "report.html")
+    markup = Path("report.html").read_text("utf-8")
+    assert "contact (numbers mixed with text, as in row 1)" in markup
+    assert "private" not in markup
 
 
 def test_typical_rows_are_complete_and_no_outliers(shell, customers):

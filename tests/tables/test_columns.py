@@ -20,7 +20,7 @@ REPEATED = [3, 1, 3, 2, 1, 2, 3, 1]
         ("x", ["31.01.2024"] * 8, "dates"),
         ("order date", [45000 + each for each in DISTINCT], "dates"),
         ("x", list("abcdefg1"), "text"),
-        ("x", [1, 5, 2, 8, "A7", "B2", "C9", "D1"], "numbers mixed with text such as 'A7'"),
+        ("x", [1, 5, 2, 8, "A7", "B2", "C9", "D1"], "numbers mixed with text, as in row 5"),
         ("x", [1, 5, 2, 8, 3, "unknown", "unknown", "unknown"], None),
     ],
 )

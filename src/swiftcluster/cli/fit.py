@@ -41,6 +41,9 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the rows with group and distance.")
 @click.option("--report", metavar="FILE.html", help="Write a report with charts.")
+@click.option(
+    "--report-columns", metavar="A,B", multiple=True, help="Show these too in the report's rows."
+)
 @click.option("--model", metavar="FILE", help="Save the groups, for predict.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object in place of the summary.")
 @click.option("--columns", metavar="A,B", multiple=True, help="Use just these; text is one-hot.")
@@ -126,13 +129,13 @@ def fit(
     from swiftcluster.cli.workers import connected
     from swiftcluster.sources.budget import budget_of
     from swiftcluster.tables import writing
-    from swiftcluster.tables.columns import Wishes, choose_columns
+    from swiftcluster.tables.columns import Wishes, choose_columns, columns_named
     from swiftcluster.tables.findings import Findings
     from swiftcluster.tables.grouping import Grouping, check_streamable
     from swiftcluster.tables.loading import load_table
     from swiftcluster.tables.parts import Parts
 
-    _check_together(options, output, [report, model], as_json)
+    _check_together(options, output, report, model, as_json)
     form = None if output is None else writing.output_format(output)
     parts = Parts(files, reading, budget_of(options["memory_limit"], options["scratch"]))
     check_streamable(parts, form)
@@ -155,6 +158,7 @@ def fit(
                 parts, lambda table: choose_columns(table, wishes), options["missing"] == "ignore"
             )
             table, outline, choice, features = loaded
+            labels = columns_named(table, options["report_columns"])
             if form:
                 writing.check_writable(table, form)
             options |= {"scale": options["scale"] or choice.default_scale(table), "client": client}
@@ -178,16 +182,22 @@ def fit(
             from swiftcluster.tables.report import report_page
 
             with outputs.opened(report, drafts) as stream:
-                stream.write(report_page(findings).encode(errors="backslashreplace"))
+                stream.write(report_page(findings, labels).encode(errors="backslashreplace"))
         parts.check()
     _tell(findings, as_json, piped, list(drafts))
 
 
 def _check_together(
-    options: dict[str, Any], output: str | None, others: list[str | None], as_json: bool
+    options: dict[str, Any],
+    output: str | None,
+    report: str | None,
+    model: str | None,
+    as_json: bool,
 ) -> None:
-    if {STANDARD_STREAM, ""} & set(others):
+    if {STANDARD_STREAM, ""} & {report, model}:
         raise click.UsageError("--report and --model each need the name of a file")
+    if options["report_columns"] and not report:
+        raise click.UsageError("--report-columns goes with --report")
     if as_json and output == STANDARD_STREAM:
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
     if options["groups"] and options["max_groups"]:

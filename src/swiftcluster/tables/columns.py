@@ -47,7 +47,7 @@ class Choice(NamedTuple):
 
 
 def choose_columns(table: Table, wishes: Wishes) -> Choice:
-    wanted, excluded, categorical = (_resolve(table, names) for names in wishes[:3])
+    wanted, excluded, categorical = (columns_named(table, names) for names in wishes[:3])
     weights = None if wishes.weights is None else table.first.require(wishes.weights)
     if both := [name for name in wanted + categorical if name in excluded]:
         raise ValueError(f"column {quoted(both[0])} is both asked for and excluded")
@@ -97,7 +97,7 @@ def still_left_out(choice: Choice, first: Table, later: Table) -> Choice:
     )
 
 
-def _resolve(table: Table, lists: Sequence[str]) -> list[str]:
+def columns_named(table: Table, lists: Sequence[str]) -> list[str]:
     """Splits lists at commas, except those that are part of a column's name."""
     names = []
     for pieces in (each.split(",") for each in lists):
@@ -135,7 +135,7 @@ def _objection(table: Table, name: str) -> str | None:
     if len(strays) > max(2, _FEW_STRAYS * len(values)):
         words = {table.cell(name, row).strip().lower() for row in strays[:200].tolist()}
         if len(words) > _FEW_WORDS:
-            return f"numbers mixed with text such as {quoted(table.cell(name, strays[0]))}"
+            return f"numbers mixed with text, as in {table.place(strays[0])}"
     if _is_counter(table, values):
         return "row counter"
     if (

@@ -15,8 +15,7 @@ from swiftcluster.tables.wording import counted, listed, printable, shortened
 
 _MOST_GROUPS = 100
 _PROFILED_COLUMNS, _RANKED_COLUMNS, _TABLED_COLUMNS = 40, 20, 300
-_SHOWN_COLUMNS, _SHOWN_LABELS, _OUTLIERS = 12, 3, 15
-_LABELS = ("identifier", "row counter", "text", "not asked for", "beside a vector column")
+_SHOWN_COLUMNS, _OUTLIERS = 12, 15
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -31,8 +30,9 @@ def _text(text: str) -> str:
     return html.escape(printable(text))
 
 
-def report_page(findings: Findings) -> str:
-    summary, sections = findings.summary, list(_sections(findings))
+def report_page(findings: Findings, labels: Sequence[str]) -> str:
+    """A report gets passed around, so of the unclustered columns it shows only the `labels`."""
+    summary, sections = findings.summary, list(_sections(findings, labels))
     files = listed([PurePath(sheet.source).name for sheet in findings.table.sheets], 3)
     title = _text(f"{counted(len(summary.sizes), 'group')} in {files}")
     lead = f"{counted(int(summary.sizes.sum()), 'row')} grouped"
@@ -59,7 +59,7 @@ def report_page(findings: Findings) -> str:
     return "\n".join(parts)
 
 
-def _sections(findings: Findings) -> Iterator[_Section]:
+def _sections(findings: Findings, labels: Sequence[str]) -> Iterator[_Section]:
     summary, clustering = findings.summary, findings.clustering
     shown = min(len(summary.sizes), _MOST_GROUPS)
     by_group = rows.members(clustering.group_ids, shown)
@@ -78,7 +78,7 @@ def _sections(findings: Findings) -> Iterator[_Section]:
         "group tells its value.",
         _figure(charts.separation(explained[best], [summary.columns[place] for place in best])),
     )
-    yield from _rows(findings, by_group, ranked)
+    yield from _rows(findings, by_group, _columns_to_show(findings, ranked, labels))
     reason = str(clustering.stop_reason).replace("_", " ")
     yield _Section(
         "convergence",
@@ -135,9 +135,8 @@ def _profiles(findings: Findings, shown: int, ranked: Array) -> _Section:
     return _Section("profiles", "Group profiles", hint, _figure(chart, wide=shown > 50) + figures)
 
 
-def _rows(findings: Findings, by_group: list[Array], ranked: Array) -> Iterator[_Section]:
+def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterator[_Section]:
     table, (groups, distances) = findings.table, findings.assignments
-    names = _columns_to_show(findings, ranked)
 
     def listing(chosen: Iterable[int]) -> str:
         lines = (
@@ -174,15 +173,13 @@ def _rows(findings: Findings, by_group: list[Array], ranked: Array) -> Iterator[
     yield _Section("outlying", "Outlying rows", hint, listing(far[groups[far] >= 0].tolist()))
 
 
-def _columns_to_show(findings: Findings, ranked: Array) -> list[str]:
-    """A few that tell which row it is, and those that separate best, in the file's order."""
-    left_out, names = findings.choice.left_out, findings.table.names
+def _columns_to_show(findings: Findings, ranked: Array, labels: Sequence[str]) -> list[str]:
+    """The labels, and the columns that separate best, in the file's order."""
+    names = findings.table.names
     origins = findings.clustering._preparation.layout.origins or ()
-    # A column that the user excluded may be private, and a report gets passed around.
-    labels = [name for name in names if left_out.get(name) in _LABELS]
     known = set(names)
     best = [name for name in dict.fromkeys(origins[place] for place in ranked) if name in known]
-    chosen = {*labels[:_SHOWN_LABELS], *best[:_SHOWN_COLUMNS]}
+    chosen = {*labels, *best[:_SHOWN_COLUMNS]}
     return [name for name in names if name in chosen]
 
 
