@@ -90,3 +90,29 @@ def test_rows_in_other_units_get_a_notice(shell, customers):
     result = shell.ok("predict", "m", "months.csv")
     assert "60 of 60 rows lie over 3 times as far" in result.stderr
     assert len(groups_in(result)) == 60
+
+
+def test_categories_match_in_any_case(shell):
+    words = "-k", 3, "--categorical", "region", "--model", "m"
+    clean, text = shell.fit("customers.csv", *words), Path("customers.csv").read_text()
+    Path("messy.csv").write_text(text.replace("north", "NORTH ", 4).replace("south", "South", 9))
+    messy = shell.fit("messy.csv", *words)
+    assert messy == clean | {"notes": messy["notes"]}
+    assert messy["notes"] == ["In column 'region', read 'NORTH' as 'north', 'South' as 'south'."]
+    Path("upper.csv").write_text(text.upper())
+    expected, found = (
+        [line.split(",")[-2:] for line in shell.ok("predict", "m", name).stdout.split()]
+        for name in ("customers.csv", "upper.csv")
+    )
+    assert found == expected
+    Path("start.csv").write_text("region,age,income\nNorth,25,20000\n")
+    shell.fit("customers.csv", *words, "--fixed-centers", "start.csv")
+    assert load("m").centers[0, :2] == pytest.approx([1, 0])
+
+
+def test_a_model_that_tells_cases_apart_still_does(shell):
+    data = {"unit": ["mW", "MW"] * 3, "x": [1] * 6}
+    clustering = ClusterModel(data, 2, categorical=["unit"]).run(0)
+    clustering.save("m")
+    Path("next.csv").write_text("unit,x\nmW,1\nMW,1\n")
+    assert groups_in(shell.ok("predict", "m", "next.csv")) == [*map(str, clustering.group_ids[:2])]

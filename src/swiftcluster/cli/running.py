@@ -64,7 +64,7 @@ def _settings(
     features: Features, categorical: list[str], options: dict[str, Any]
 ) -> dict[str, Any]:
     def centers(path: str | None) -> Any:
-        return None if path is None else centers_from(path, features.names, categorical)
+        return None if path is None else centers_from(path, features, categorical)
 
     limits = {
         StopRule.iterations: options["max_iterations"],

@@ -17,6 +17,8 @@ from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector
 from swiftcluster.tables.table import Table
 from swiftcluster.tables.wording import counted, listed, quoted
 
+Categories = Mapping[str, Collection[str]]  # For each categorical column, those that a fit saw.
+
 
 class Features(NamedTuple):
     data: Any  # A matrix, or a mapping from name to column if some are categorical.
@@ -48,10 +50,12 @@ class Features(NamedTuple):
         return gaps
 
 
-def features_of(table: Table, choice: Choice, gaps: bool = True) -> Features:
+def features_of(
+    table: Table, choice: Choice, gaps: bool = True, known: Categories | None = None
+) -> Features:
     """Without `gaps`, a missing value is an error."""
     strays: dict[str, tuple[int, str]] = {}
-    data, names = _gather(table, choice, strays)
+    data, names = _gather(table, choice, known or {}, strays)
     partial = 0
     for start, missing in _missing(data):
         if (
@@ -75,14 +79,14 @@ def _where(table: Table, names: list[str], start: int, marked: Array) -> str:
 
 
 def _gather(
-    table: Table, choice: Choice, strays: dict[str, tuple[int, str]]
+    table: Table, choice: Choice, known: Categories, strays: dict[str, tuple[int, str]]
 ) -> tuple[Any, list[str]]:
     if table.is_array and choice.used == table.names and not choice.categorical:
         return table.array(), table.names
     columns: dict[str, Array] = {}
     for name in choice.used:
         if name in choice.categorical:
-            columns[name] = table.categories(name)
+            columns[name] = table.categories(name, known.get(name, ()))
         elif table.is_vector(name):
             matrix = table.vectors(name)
             names = element_names(name, matrix.shape[1])
@@ -150,12 +154,11 @@ def features_for(
     sheets: list[Sheet],
     tabled: Callable[[list[Sheet], Iterable[str]], Table],
     names: Sequence[str] | None,
-    categorical: Mapping[str, Collection[str]],
+    categorical: Categories,
 ) -> tuple[Table, Features]:
     """The columns that a fit used, by the `names` that `features_of` gave them.
 
-    They are taken in order where the fit or the file has no names. `categorical` has the
-    categories that the fit saw, where they are known.
+    They are taken in order where the fit or the file has no names.
     """
     first = sheets[0]
     if names is None:
@@ -173,9 +176,10 @@ def features_for(
         )
     else:
         found = {name: _column_for(first, name) for name in names}
-    used, labels = list(dict.fromkeys(found.values())), [found[name] for name in categorical]
+    used = list(dict.fromkeys(found.values()))
+    labels = {found[name]: known for name, known in categorical.items()}
     table = tabled(sheets, set(used) - set(labels))
-    features = features_of(table, Choice(used, labels, {}))
+    features = features_of(table, Choice(used, list(labels), {}), known=labels)
     features.notes.extend(notes)
     if len(features.names) != len(names):
         raise ValueError(
@@ -188,7 +192,7 @@ def features_for(
         return table, features
     data = dict(zip(names, features.data.values(), strict=True))
     for name, known in categorical.items():
-        if known and (unseen := sorted(set(data[name]) - {None, *known})):
+        if unseen := sorted(set(data[name]) - {None, *known}):
             shown = listed([quoted(category) for category in unseen], 5)
             features.notes.append(
                 f"Column {quoted(name)} has categories new to the model: {shown}."
@@ -217,12 +221,11 @@ def _column_for(sheet: Sheet, name: str) -> str:
     raise sheet.lacks(name)
 
 
-def centers_from(path: str, names: Sequence[str], categorical: Collection[str]) -> Any:
+def centers_from(path: str, features: Features, categorical: Collection[str]) -> Any:
     """A file with a row for each centre, and the columns that are clustered."""
-    sheets = read_sheets([path], ReadOptions())
     return features_for(
-        sheets,
+        read_sheets([path], ReadOptions()),
         lambda sheets, numeric: Table(sheets, None, numeric),
-        names,
-        dict.fromkeys(categorical, ()),
+        features.names,
+        {name: set(features.data[name]) - {None} for name in categorical},
     )[1].data

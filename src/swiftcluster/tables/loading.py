@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sources.spool import Spool
 from swiftcluster.sources.stored import array_files
 from swiftcluster.tables.columns import Choice, still_left_out
-from swiftcluster.tables.features import Features, features_for, features_of, stray_note
+from swiftcluster.tables.features import Categories, Features, features_for, features_of, stray_note
 from swiftcluster.tables.parts import Parts
 from swiftcluster.tables.table import Table
 from swiftcluster.tables.wording import counted, listed, quoted
@@ -134,7 +134,7 @@ def _checked(features: Features, strict: bool) -> Features:
 def features_in_parts(
     parts: Parts,
     names: Sequence[str] | None,
-    categorical: Mapping[str, Collection[str]],
+    categorical: Categories,
     strict: bool = False,
 ) -> Iterator[tuple[Table, Features]]:
     """The columns that a fit used, as `features_for` finds them."""

@@ -1,23 +1,23 @@
 """Several sheets as one table, with the numbers that their cells hold."""
 
+import collections
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.numbers import Numbers, sheet_numbers, vectors
-from swiftcluster.tables.sheet import Sheet, is_text, is_vector
+from swiftcluster.tables.sheet import Sheet, is_text, is_vector, tidied
 from swiftcluster.tables.spelling import MISSING
 from swiftcluster.tables.typed import as_text
-from swiftcluster.tables.wording import quoted
+from swiftcluster.tables.wording import listed, quoted
 
 _TOTAL = re.compile(r"\s*(grand\s+)?(totals?|totale|totaal|sum|summe|gesamt|all)\s*:?\s*", re.I)
 # "None" or "-" is as likely to be a category as a gap.
-_MISSING_CATEGORIES = sorted(MISSING - {"none", "nil", "-", "--", "---"})
+_MISSING_CATEGORIES = MISSING - {"none", "nil", "-", "--", "---"}
 
 
 class Table:
@@ -113,9 +113,29 @@ class Table:
                 raise ValueError(f"{sheet.source}: column {quoted(name)} {error}") from None
         return _joined(parts)
 
-    def categories(self, name: str) -> Array:
-        """A column as Python strings, with None for a missing value."""
-        cells = _joined([_categories(sheet.columns[name]) for sheet in self.sheets])
+    def categories(self, name: str, known: Collection[str] = ()) -> Array:
+        """A column as Python strings, with None for a missing value.
+
+        Spellings that differ only in case or spacing become the `known` one, or the commonest.
+        """
+        chunks = [
+            chunk
+            for sheet in self.sheets
+            for chunk in text_of(sheet.columns[name]).cast(pa.large_string()).chunks
+        ]
+        coded = pa.concat_arrays(chunks).fill_null("").dictionary_encode()
+        codes, typed = coded.indices.to_numpy(), coded.dictionary.to_pylist()
+        texts = [text if text in known else tidied(text) for text in typed]
+        counts: collections.Counter[str] = collections.Counter()
+        for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
+            counts[text] += count
+        usual: dict[str, str | None] = dict.fromkeys(_MISSING_CATEGORIES)
+        for text in [*known, *(text for text, _ in counts.most_common())]:
+            usual.setdefault(tidied(text).casefold(), text)
+        taken = {text: text if text in known else usual[text.casefold()] for text in counts}
+        if merged := [f"{quoted(a)} as {quoted(b)}" for a, b in taken.items() if b and a != b]:
+            self.notes.append(f"In column {quoted(name)}, read {listed(merged, 3)}.")
+        cells = np.array([taken[text] for text in texts], object)[codes]
         cells[self.totals] = None
         return cells
 
@@ -135,13 +155,6 @@ def text_of(column: Any) -> Any:
         return column.cast(pa.string())
     except pa.ArrowException:
         return pa.chunked_array([map(as_text, column.to_pylist())], pa.string())
-
-
-def _categories(column: Any) -> Array:
-    coded = text_of(column).fill_null("").combine_chunks().dictionary_encode()
-    texts = pc.utf8_normalize(pc.utf8_trim_whitespace(coded.dictionary), "NFC").to_pylist()
-    texts = [None if text.lower() in _MISSING_CATEGORIES else text for text in texts]
-    return np.array(texts, object)[coded.indices.to_numpy()]
 
 
 def _totals_row(sheet: Sheet, numbers: dict[str, Numbers]) -> int | None:
