@@ -43,6 +43,8 @@ SAVED = {
     "packed.csv.gz": gzip.compress(text(lines())),
     "records.jsonl": text([json.dumps({"a": a, "b": b, "note": "x"}) for a, b in DATA.tolist()]),
 }
+SAVED["wide.jsonl"] = SAVED["records.jsonl"].decode().encode("utf-16")
+SAVED["marked.csv"] = text(lines("é"), encoding="utf-8-sig")
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from swiftcluster.tables.delimited import as_utf8
+from swiftcluster.tables.decoding import as_utf8
 
 CLEAN = "name,größe,cost\nZoë,1.5,1200\nAl,20.25,30\nBo,-3,45000\n"
 VALUES = [[1.5, 1200], [20.25, 30], [-3, 45000]]
@@ -154,12 +154,18 @@ def test_several_files_may_each_be_saved_their_own_way(read):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
 def test_utf8_is_never_taken_for_something_else(text):
-    assert as_utf8(data := f"a,{text}".encode(), None, "") == (data, "utf-8")
+    assert as_utf8(data := f"{text},a".encode(), None, "") == (data, "utf-8")
 
 
 @given(st.text(st.characters(codec="cp1252", exclude_characters="\0")))
 def test_nor_is_windows_1252(text):
     assert as_utf8(f"é,{text}".encode("cp1252"), None, "")[0].decode() == f"é,{text}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("text", ["5 €", "€5;x\n1;2\n", "a,b\n1,5 €\n", "½\n1\n", "\x1b[2J,°\n"])
+def test_a_few_signs_are_enough(text, encoding):
+    assert as_utf8(text.encode(encoding), None, "")[0].decode() == text
 
 
 def test_a_pickle_is_never_loaded(read, tmp_path):

@@ -1,31 +1,24 @@
-"""Cutting delimited text between records, so that each part can be read like a small file."""
+"""Cutting text between records, so that each part can be read like a small file."""
 
-import codecs
 import dataclasses
 import re
 from collections.abc import Iterator
 from typing import IO
 
-from swiftcluster.tables.delimited import as_utf8, find_delimiter, read_delimited, read_more
+from swiftcluster.tables.decoding import as_utf8
+from swiftcluster.tables.delimited import find_delimiter, read_delimited, read_more
 from swiftcluster.tables.sheet import ReadOptions, Sheet
+from swiftcluster.tables.typed import read_json_lines
 
 _LONGEST_RECORD = 1 << 26
-_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 
 
 def delimited_parts(
     stream: IO[bytes], source: str, options: ReadOptions, size: int
 ) -> Iterator[Sheet]:
     """The first part settles the delimiter and the header."""
-    head = stream.read(size)
-    encoding = options.encoding
-    if encoding or head.startswith(_WIDE_MARKS):
-        encoding = as_utf8(b"" if encoding else head[:4], encoding, source)[1]
-    pieces = _pieces(head, stream, size)
-    if encoding:  # Only in the others is a byte that looks like a line end sure to be one.
-        pieces, options = _recoded(pieces, encoding, source), options._replace(encoding="utf_8")
     first, delimiter, rest, lines = None, options.delimiter, b"", 0
-    for piece, last in pieces:
+    for piece, last in _pieces(stream, size):
         text = rest + piece
         if delimiter is None:
             start = as_utf8(text[: _after_last_line(text)] or b" ", options.encoding, source)[0]
@@ -39,9 +32,6 @@ def delimited_parts(
             )
         if text and first is None:
             sheet = read_delimited(text, source, options)
-            if encoding not in (None, "utf-8"):
-                sheet.needs_bom = True
-                sheet.notes.append(f"Read as {encoding} text.")
             first = dataclasses.replace(sheet, stored=[each[:0] for each in sheet.stored])
             delimiter = sheet.delimiter
             yield sheet
@@ -50,23 +40,27 @@ def delimited_parts(
         lines += _line_ends(text)
 
 
-def _pieces(piece: bytes, stream: IO[bytes], size: int) -> Iterator[tuple[bytes, bool]]:
+def json_parts(stream: IO[bytes], source: str, options: ReadOptions, size: int) -> Iterator[Sheet]:
+    """The first part settles the keys."""
+    keys, rest, lines = None, b"", 0
+    for piece, last in _pieces(stream, size):
+        text = rest + piece
+        end = len(text) if last else _after_last_line(text)
+        text, rest = text[:end], text[end:]
+        if text.strip():
+            sheet = read_json_lines(text, source, options, lines, keys)
+            keys = keys or sheet.headers
+            yield sheet
+        lines += _line_ends(text)
+
+
+def _pieces(stream: IO[bytes], size: int) -> Iterator[tuple[bytes, bool]]:
     """Each with whether it is the last. That one is never short, so that it can be judged."""
-    while len(ahead := stream.read(size // 4)) == size // 4:
+    piece = stream.read(size)
+    while len(ahead := stream.read(size // 4)) >= size // 4:
         yield piece, False
-        piece = ahead + stream.read(size - len(ahead))
+        piece = ahead + stream.read(size - size // 4)
     yield piece + ahead, True
-
-
-def _recoded(
-    pieces: Iterator[tuple[bytes, bool]], encoding: str, source: str
-) -> Iterator[tuple[bytes, bool]]:
-    try:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for piece, last in pieces:
-            yield decoder.decode(piece, last).encode(), last
-    except UnicodeError as error:
-        raise ValueError(f"cannot read {source} ({error}); use another --encoding") from None
 
 
 def _line_ends(text: bytes) -> int:

@@ -5,7 +5,6 @@ import csv
 import dataclasses
 import io
 import itertools
-import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -14,44 +13,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from swiftcluster.tables.decoding import as_utf8, not_text
 from swiftcluster.tables.layout import HEAD_ROWS, Layout, find_layout, is_blank, usual_width
 from swiftcluster.tables.sheet import ReadOptions, Sheet, unnamed
 from swiftcluster.tables.spelling import spelling
 from swiftcluster.tables.wording import counted
 
-# What spreadsheets write. The first that fits wins: on numbers and a few names, the statistics of
-# language are no guide, and take "5 €" in UTF-8 for Windows-1252.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _DELIMITERS = "\t;|,"  # A tie goes to the first: commas also occur within names and numbers.
 _BLOCK_BYTES = 1 << 22
 _BATCH_ROWS = 1 << 14
 _LONGEST_CELL = 1 << 30
 
 
-def as_utf8(data: bytes, encoding: str | None, source: str) -> tuple[bytes, str]:
-    """The text without a byte-order mark, and the encoding that it had."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        fits = from_bytes(data, steps=1, threshold=math.inf, cp_isolation=_ENCODINGS)
-        names = [name for fit in fits for name in fit.could_be_from_charset]
-        encoding = next((name for name in _ENCODINGS if name in names), None)
-        if encoding is None or (b"\0" in data[:4] and encoding in ("utf_8", "cp1252")):
-            raise ValueError(
-                f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark; "
-                "if it is text, name its encoding with --encoding"
-            )
-    try:
-        text = data if encoding == "utf_8" and data.isascii() else data.decode(encoding).encode()
-    except LookupError:
-        raise ValueError(f"there is no encoding called {encoding!r}") from None
-    except UnicodeError as error:
-        raise ValueError(f"cannot read {source} ({error}); use another --encoding") from None
-    return text.removeprefix(codecs.BOM_UTF8), codecs.lookup(encoding).name
-
-
 def read_delimited(data: bytes, source: str, options: ReadOptions) -> Sheet:
     text, encoding = as_utf8(data, options.encoding, source)
+    if b"\0" in text[:4]:
+        raise not_text(source)
     csv.field_size_limit(_LONGEST_CELL)
     hint = re.match(rb'"?sep=([ -~\t])"?[\r\n]', text)  # Excel's way to name the delimiter.
     if hint and options.skip_rows is None:

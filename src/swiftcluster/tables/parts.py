@@ -1,11 +1,9 @@
 """Table files that are too large to read at once, a part at a time."""
 
-import contextlib
 import dataclasses
 import gzip
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +11,11 @@ import pyarrow as pa
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.stored import ArrayFile, Stamp, expanded, rows_from
 from swiftcluster.tables import reading
-from swiftcluster.tables.cutting import delimited_parts
+from swiftcluster.tables.cutting import delimited_parts, json_parts
+from swiftcluster.tables.decoding import cuttable
 from swiftcluster.tables.formats import STANDARD_STREAM, format_of
 from swiftcluster.tables.sheet import ReadOptions, Sheet
 from swiftcluster.tables.table import Table
-from swiftcluster.tables.typed import read_json_lines
 
 # Roughly how much more memory a table takes, by the time it is clustered, than its file or cells.
 _GROWTH, _GZIP_GROWTH, _ARRAY_GROWTH = 10, 5, 5
@@ -107,21 +105,25 @@ class Parts:
             for start in range(0, file.count, step):
                 yield reading.array_sheet(rows_from(file, start, start + step), path)
         else:
-            with _unzipped(path) as stream:
-                if kind == "jsonl":
-                    yield from _json_parts(stream, path, self.options, size // 4)
-                else:
-                    yield from delimited_parts(stream, path, self.options, size)
+            yield from _text_parts(path, self.options, size)
 
 
 def _is_file(path: str) -> bool:
     return path != STANDARD_STREAM and Path(path).is_file()
 
 
-@contextlib.contextmanager
-def _unzipped(path: str) -> Iterator[Any]:
+def _text_parts(path: str, options: ReadOptions, size: int) -> Iterator[Sheet]:
     with reading.named_errors(path), Path(path).open("rb") as file:
-        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(reading.GZIP) else file
+        unzipped = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(reading.GZIP) else file
+        with cuttable(unzipped, options.encoding, path) as (stream, encoding):
+            options = options._replace(encoding=encoding and "utf-8")
+            if format_of(path).kind == "jsonl":
+                yield from json_parts(stream, path, options, size // 4)
+                return
+            for sheet in delimited_parts(stream, path, options, size):
+                if encoding not in (None, "utf-8"):
+                    sheet.needs_bom, sheet.notes = True, [*sheet.notes, f"Read as {encoding} text."]
+                yield sheet
 
 
 def _parquet_bytes(metadata: "pa.parquet.FileMetaData") -> int:
@@ -136,13 +138,3 @@ def _parquet_parts(path: str, size: int) -> Iterator[Sheet]:
         rows = max(1, size * file.metadata.num_rows // max(1, _parquet_bytes(file.metadata)))
         for batch in file.iter_batches(rows):
             yield reading.arrow_sheet(pa.Table.from_batches([batch]), path)
-
-
-def _json_parts(stream: IO[bytes], path: str, options: ReadOptions, size: int) -> Iterator[Sheet]:
-    keys, above = None, 0
-    while lines := stream.readlines(size):
-        if any(map(bytes.strip, lines)):
-            sheet = read_json_lines(b"".join(lines), path, options, above, keys)
-            keys = keys or sheet.headers
-            yield sheet
-        above += len(lines)

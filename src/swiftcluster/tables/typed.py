@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from swiftcluster.tables.delimited import as_utf8
+from swiftcluster.tables.decoding import as_utf8
 from swiftcluster.tables.layout import HEAD_ROWS, find_layout
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
 from swiftcluster.tables.spelling import spelling
