@@ -1,9 +1,30 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Writing a file so that it appears whole or not at all, and nothing is lost."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+
+def check_outputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | int]) -> None:
+    """Refuses, before any work, a name that must not be written. An input may be a descriptor."""
+    originals, taken = set(map(_identity, inputs)) - {None}, set()
+    for output in outputs:
+        if _identity(output) in originals:
+            raise ValueError(f"{output} is an input, and is never overwritten; choose another name")
+        if Path(output).exists() and not os.access(output, os.W_OK):
+            raise PermissionError(f"cannot write {output}: it is read-only")
+        if (final := os.path.realpath(output)) in taken:
+            raise ValueError(f"two outputs would both be written to {output}; rename one")
+        taken.add(final)
+
+
+def _identity(file: str | Path | int) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 @contextlib.contextmanager

@@ -107,7 +107,7 @@ def posterize(
     outputs = [output / f"{path.stem}.png" for path in images] if output.is_dir() else [output]
     # No colour's name or code has a suffix.
     picture = Path(given) if given and re.search(r"\.[A-Za-z]\w*$", given) else None
-    writing.check_outputs(outputs, [*images, picture])
+    writing.check_names(outputs, [*images, picture])
     if given is not None:
         options["palette"] = picture or _split([given])
     options["dither"] = dither if dither_strength is None else dither_strength

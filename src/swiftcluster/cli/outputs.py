@@ -1,37 +1,24 @@
 """The files that a command writes: all of them, whole, or none."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from swiftcluster.atomic import replacing
+from swiftcluster.atomic import check_outputs, replacing
 from swiftcluster.tables.formats import STANDARD_STREAM
+
+_STANDARD_INPUT = 0
 
 
 @contextlib.contextmanager
 def drafts(outputs: Sequence[str | None], inputs: Sequence[str]) -> Iterator[dict[str, Path]]:
     """A draft for each output. They are made at once, so that a bad name stops no long work."""
     names = [name for name in outputs if name is not None and name != STANDARD_STREAM]
-    for place, name in enumerate(names):
-        if any(_same_file(name, source) for source in inputs):
-            raise ValueError(f"{name} is an input, and is never overwritten; choose another name")
-        if Path(name).exists() and not os.access(name, os.W_OK):
-            raise PermissionError(f"cannot write {name}: it is read-only")
-        if any(Path(name).resolve() == Path(other).resolve() for other in names[:place]):
-            raise ValueError(f"{name} is named for two outputs; give each its own file")
+    check_outputs(names, (_STANDARD_INPUT if name == STANDARD_STREAM else name for name in inputs))
     with contextlib.ExitStack() as stack:
         yield {name: stack.enter_context(replacing(name)) for name in names}
-
-
-def _same_file(output: str, source: str) -> bool:
-    try:
-        read = os.fstat(sys.stdin.fileno()) if source == STANDARD_STREAM else Path(source).stat()
-        return os.path.samestat(Path(output).stat(), read)
-    except (OSError, ValueError):
-        return False
 
 
 @contextlib.contextmanager

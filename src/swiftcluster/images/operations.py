@@ -22,7 +22,7 @@ from swiftcluster.images.matching import MOST_INDEXED, Gamut, Painter
 from swiftcluster.images.reading import path_of, read_picture
 from swiftcluster.images.results import Animation, as_reel
 from swiftcluster.images.spaces import COLOR_SPACES, Space
-from swiftcluster.images.writing import check_outputs, write
+from swiftcluster.images.writing import check_names, write
 from swiftcluster.inputs.options import one_of, positive_count
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
@@ -65,7 +65,7 @@ def posterize(
     given = None if palette is None else _as_palette(palette, count, pins)
     sources = _listed(image)
     outputs = [] if output is None else _as_outputs(output, len(sources))
-    check_outputs(outputs, map(path_of, [*sources, palette]))
+    check_names(outputs, map(path_of, [*sources, palette]))
     census = Census()
     pictures = [read_picture(source, census) for source in sources]
     least_alpha = census.colors[:, 3].min()

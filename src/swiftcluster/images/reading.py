@@ -57,7 +57,8 @@ def read_picture(source: Any, census: Census) -> Picture:
 
 
 def _open(file: IO[bytes]) -> Image.Image:
-    # `Image.open` has a limit, for the whole process, that is below what some cameras produce.
+    # `Image.open` refuses what some cameras produce, and its limit can be raised only for the whole
+    # process, which a library must leave alone. The formats' own classes have no such limit.
     for camera_format in (JpegImageFile, PngImageFile, TiffImageFile):
         with contextlib.suppress(SyntaxError):
             file.seek(0)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from swiftcluster.atomic import replacing
+from swiftcluster.atomic import check_outputs, replacing
 from swiftcluster.images.colors import OPAQUE
 from swiftcluster.images.profiles import to_srgb
 
@@ -58,22 +58,11 @@ def format_named(path: str | os.PathLike[str]) -> str:
     raise ValueError(f"cannot tell which format to write {path} in; end it with one of {suffixes}")
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path | None]) -> None:
+def check_names(outputs: Sequence[Path], inputs: Iterable[Path | None]) -> None:
     """Refuses, before any work is done, a name that cannot or must not be written."""
-    originals = {_identity(path) for path in inputs if path and path.exists()}
-    taken = set()
     for output in outputs:
         format_named(output)
-        if output.exists() and _identity(output) in originals:
-            raise ValueError(f"{output} is an input, and is never overwritten; choose another name")
-        if output.resolve() in taken:
-            raise ValueError(f"two pictures would both be written to {output}; rename one")
-        taken.add(output.resolve())
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
+    check_outputs(outputs, filter(None, inputs))
 
 
 def write(reels: Sequence[Reel], outputs: Sequence[Path]) -> None:
