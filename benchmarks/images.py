@@ -21,7 +21,7 @@ from swiftcluster import posterize
 
 SIZES = (8, 64, 256)
 LARGE = (6000, 4000)
-COMMAND = [sys.executable, "-c", "from swiftcluster.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "swiftcluster"]
 # A child starts with its parent's peak memory, so a small process in between measures it.
 MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
