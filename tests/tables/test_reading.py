@@ -172,3 +172,16 @@ def test_a_pickle_is_never_loaded(read, tmp_path):
     np.save(tmp_path / "in.npy", np.array([{}, {}]))
     with pytest.raises(ValueError, match="not a readable"):
         read(tmp_path / "in.npy")
+
+
+@pytest.mark.parametrize(
+    "line", ['{"x": 1} {"x": 2}', "null", '{"x":\n2}', "[1]", '{"x": 1},', "7"]
+)
+def test_a_line_that_is_not_one_object_is_named(read, line):
+    with pytest.raises(ValueError, match="line 3 is not"):
+        read(f'{{"x": 1}}\n{{"x": 5}}\n{line}\n{{"x": 9}}\n', name="in.jsonl")
+
+
+def test_long_whole_numbers_in_json_keep_their_digits(read):
+    reading = read(f'{{"x": 1, "id": 5}}\n{{"x": 3, "id": {2**64 + 1}}}', name="in.jsonl")
+    assert reading.table.cell("id", 1) == str(2**64 + 1)

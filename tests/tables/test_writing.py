@@ -3,6 +3,7 @@ import datetime
 import gzip
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swiftcluster.tables import writing
+from swiftcluster.tables.typed import as_text
 
 TYPED = "code,cost,note,n\n007,1.50,NA,3\n012,2.5,=1+1,40\n"
 
@@ -148,3 +150,58 @@ def test_excel_errors_are_missing_values_that_are_written_back(read, tmp_path):
     assert pq.read_table(io.BytesIO(written(reading, "out.parquet")))["y"][0].as_py() == "#N/A"
     saved = openpyxl.load_workbook(io.BytesIO(written(reading, "out.xlsx")), data_only=True).active
     assert [(cell.value, cell.data_type) for cell in saved[3][:2]] == [("#DIV/0!", "e"), (2, "n")]
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.parquet", "in.xlsx"])
+def test_typed_text_does_not_become_a_formula(read, tmp_path, name):
+    live = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-1+cmd|' /C calc'!A0"]
+    harmless = ["-5", "+1.5", "-1,5 €", "-$3", "-1e-3", "-", "a=b", "-inf"]
+    wishes = {"columns": ["x"]}
+    records = [{"=note": text, "x": -at * at} for at, text in enumerate(live + harmless)]
+    Path(tmp_path, "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "in.parquet")
+    Path(tmp_path, "in.xlsx").write_bytes(
+        written(read(tmp_path / "in.parquet", wishes=wishes), "out.xlsx")
+    )
+    result = written(read(tmp_path / name, wishes=wishes), "out.csv").decode()
+    notes, numbers, *_ = zip(*csv.reader(io.StringIO(result)), strict=True)
+    assert list(notes) == [f"'{text}" for text in ["=note", *live]] + harmless
+    assert list(numbers[1:]) == [str(record["x"]) for record in records]
+
+
+def test_json_objects_stay_as_typed(read):
+    lines = ['{"x":1.50,"on":"2024-01-02"}', '{ "x": 7e0, "late": true }', "{ }"]
+    for odd in "", ', "more": {"a": 1}':
+        content = "\r\n\r\n".join(lines).replace("true", f"true{odd}") + "\n\n"
+        reading = read(content, name="in.jsonl")
+        assert written(reading, "out.jsonl").decode().splitlines() == [
+            '{"x":1.50,"on":"2024-01-02", "group": 0, "distance": 0.5}',
+            f'{{ "x": 7e0, "late": true{odd}, "group": 0, "distance": 0.5}}',
+            '{"group": 0, "distance": 0.5}',
+        ]
+        assert written(reading, "out.csv").split()[1].startswith(b"1.5,2024-01-02,,")
+
+
+CELLS = {
+    "text": st.text(st.characters(codec="utf-8"), max_size=4) | st.just("2024-01-02"),
+    "whole": st.integers(-(2**63), 2**63 - 1),
+    "real": st.floats(allow_nan=False, allow_infinity=False),
+    "object": st.fixed_dictionaries({"a": st.integers(0, 9) | st.none()}),
+    "truth": st.booleans(),
+    "list": st.lists(st.none() | st.floats(-1e22, 1e22), max_size=3),
+}
+RECORDS = st.fixed_dictionaries({key: st.none() | cells for key, cells in CELLS.items()})
+
+
+@given(st.lists(RECORDS, min_size=1, max_size=5))
+def test_json_and_parquet_hold_the_same_values(read, records):
+    records = [dict(sorted(record.items())) | {"x": row} for row, record in enumerate(records)]
+    expected = [record | {"group": 0, "distance": 0.5} for record in records]
+    wishes = {"columns": ["x"]}
+    reading = read("\n".join(map(json.dumps, records)), name="in.jsonl", wishes=wishes)
+    for key, column in reading.table.first.columns.items():
+        values = [record[key] for record in records]
+        assert column.to_pylist() in (values, list(map(as_text, values)))
+    pq.write_table(pa.Table.from_pylist(records), stream := io.BytesIO())
+    lines = written(read(stream.getvalue(), name="in.parquet", wishes=wishes), "out.jsonl")
+    assert repr(list(map(json.loads, lines.splitlines()))) == repr(expected)

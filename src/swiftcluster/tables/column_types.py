@@ -20,8 +20,12 @@ def _as_numbers(column: Any, kind: Any) -> Any:
     with contextlib.suppress(pa.ArrowInvalid):
         cells[:1000].cast(kind)
         numbers = cells.cast(kind)
-        same = pc.equal(numbers.cast(pa.string()), pc.replace_substring_regex(cells, r"\.0$", ""))
-        if pc.all(pc.and_(same, pc.is_finite(numbers)), min_count=0).as_py():
+        texts = numbers.cast(pa.string())
+        other = pc.not_equal(texts, cells)
+        same = pc.equal(
+            pc.binary_join_element_wise(texts.filter(other), ".0", ""), cells.filter(other)
+        )
+        if all(pc.all(each, min_count=0).as_py() for each in (same, pc.is_finite(numbers))):
             return numbers
     return None
 

@@ -7,8 +7,8 @@ from typing import IO
 
 from swiftcluster.tables.decoding import as_utf8
 from swiftcluster.tables.delimited import find_delimiter, read_delimited, read_more
+from swiftcluster.tables.json_lines import read_json_lines
 from swiftcluster.tables.sheet import ReadOptions, Sheet
-from swiftcluster.tables.typed import read_json_lines
 
 _LONGEST_RECORD = 1 << 26
 

@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 
 from swiftcluster.tables.delimited import read_delimited
 from swiftcluster.tables.formats import STANDARD_STREAM, SUPPORTED, format_of
+from swiftcluster.tables.json_lines import read_json_lines
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_text, unnamed
-from swiftcluster.tables.typed import read_json_lines, read_workbook
+from swiftcluster.tables.typed import read_workbook
 from swiftcluster.tables.wording import listed
 
 GZIP = b"\x1f\x8b"

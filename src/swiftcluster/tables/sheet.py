@@ -36,6 +36,7 @@ class Sheet:
     matrix: Array | None = None
     # Where a format lets a column mix types, each column's own Python values.
     originals: list[Sequence[Any]] | None = None
+    objects: Any = None  # Of JSON Lines, each row's own text.
     delimiter: str | None = None  # Of a text file, whose cells have no types.
     needs_bom: bool = False  # Whether it came from a program that does not assume UTF-8.
     repeats: int = 0  # Of the header, which have been skipped.

@@ -1,4 +1,4 @@
-"""Formats in which each cell has a type of its own: Excel workbooks and JSON Lines."""
+"""Cells that each have a type of their own, and the Excel workbooks that hold them."""
 
 import datetime
 import io
@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from swiftcluster.tables.decoding import as_utf8
 from swiftcluster.tables.layout import HEAD_ROWS, find_layout
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
 from swiftcluster.tables.spelling import spelling
@@ -46,43 +45,8 @@ def _column(values: Sequence[Any]) -> Any:
     return pa.chunked_array([pa.array(map(as_text, values), pa.string())])
 
 
-def _sheet(source: str, headers: list[str], values: list[Sequence[Any]], **rest: Any) -> Sheet:
+def sheet_of(source: str, headers: list[str], values: list[Sequence[Any]], **rest: Any) -> Sheet:
     return Sheet(source, headers, [_column(each) for each in values], originals=values, **rest)
-
-
-def read_json_lines(
-    data: bytes, source: str, options: ReadOptions, above: int = 0, known: list[str] | None = None
-) -> Sheet:
-    """For a later part of a file, `above` counts the earlier lines, with their `known` keys."""
-    records: list[Any] = []
-    for number, line in enumerate(
-        as_utf8(data, options.encoding, source)[0].splitlines(), above + 1
-    ):
-        if not line.strip():
-            continue
-        try:
-            records.append(json.loads(line.decode()))
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", error)
-            raise ValueError(
-                f"{source}: line {number} is not JSON ({cause}); give one object on each line"
-            ) from None
-        if not isinstance(records[-1], dict | list) or type(records[-1]) is not type(records[0]):
-            raise ValueError(f"{source}: line {number} is not an object; give one on each line")
-    if not any(records):
-        raise ValueError(f"{source} is empty")
-    if isinstance(records[0], list):
-        if any(isinstance(item, dict) for item in records[0]):
-            raise ValueError(f"{source} has a list of objects; give one object on each line")
-        return _sheet(source, ["vector"], [records])
-    keys = list({key: None for record in records for key in record})
-    if known and (late := [key for key in keys if key not in known]):
-        raise ValueError(
-            f"{source} first has the key {quoted(late[0])} below line {above}, and is too large to "
-            "read at once; give that key on the first line too, or raise the memory limit"
-        )
-    keys = known or keys
-    return _sheet(source, keys, [[record.get(key) for record in records] for key in keys])
 
 
 def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
@@ -119,7 +83,7 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
         notes.append(f"Read the sheet {quoted(name)}, not {listed(others)} (see --sheet).")
     values: list[Sequence[Any]] = [[row[at] for row in body] for at in range(layout.width)]
     headers = layout.headers or unnamed(layout.width)
-    return _sheet(source, headers, values, named=layout.headers is not None, notes=notes)
+    return sheet_of(source, headers, values, named=layout.headers is not None, notes=notes)
 
 
 def _first_table(grids: Iterable[tuple[str, Grid]]) -> tuple[str, Grid]:

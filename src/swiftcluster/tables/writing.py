@@ -4,8 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -15,17 +14,17 @@ import pyarrow.compute as pc
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables import workbook
 from swiftcluster.tables.column_types import typed
-from swiftcluster.tables.delimited import holds
 from swiftcluster.tables.formats import SUPPORTED, Format, format_of
+from swiftcluster.tables.lines import delimited_lines, inert, json_lines
 from swiftcluster.tables.numbers import in_parallel
 from swiftcluster.tables.sheet import Sheet, free_name
 from swiftcluster.tables.table import Table, text_of
-from swiftcluster.tables.typed import as_text
 from swiftcluster.tables.wording import quoted
 
 _CELLS_AT_ONCE = 1 << 19
 
 Grouped = tuple[Table, Array, Array]  # A table or a part of one, with its groups and distances.
+_Batch = tuple[Sheet, slice, list[Any]]  # A run of rows, with its part of the added columns.
 
 
 def output_format(path: str) -> Format:
@@ -58,8 +57,6 @@ def write_table(parts: Iterable[Grouped], stream: Any, form: Format) -> Iterator
     """Yields the rows done as it goes. A row whose group is negative gets empty cells."""
     done, parquet = 0, None
     with contextlib.ExitStack() as stack:
-        if form.gzipped:
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 1, stream, mtime=0))
         for table, groups, distances in parts:
             check_writable(table, form)
             added = [
@@ -75,24 +72,23 @@ def write_table(parts: Iterable[Grouped], stream: Any, form: Format) -> Iterator
                 parquet = parquet or stack.enter_context(ParquetWriter(stream, rows.schema))
                 parquet.write_table(rows)
             elif form.kind == "jsonl":
-                counts = _write_json_lines(table, added, stream)
+                counts = _write_lines(table, added, _json_writer(table), stream, form)
             elif form.kind == "xlsx":
                 headers = table.first.headers + added_names(table)
-                counts = workbook.write_workbook(
-                    headers, _rows(table, added, workbook.cells), stream
-                )
+                counts = workbook.write_workbook(headers, _rows(table, added), stream)
             else:
                 if not done:
                     style = _Style(table, form)
-                    stream.write(style.header)
-                counts = _write_delimited(table, added, stream, style)
+                    stream.write(_packed(style.header, form))
+                counts = _write_lines(table, added, style.lines, stream, form)
             yield from (done + count for count in counts)
             yield (done := done + table.count)
 
 
-def _batches(table: Table, added: list[Any]) -> Iterator[tuple[Sheet, slice, list[Any]]]:
-    """Runs of rows, each with its part of the added columns."""
-    size = max(256, _CELLS_AT_ONCE // len(table.names))
+def _batches(table: Table, added: list[Any]) -> Iterator[_Batch]:
+    vectors = (table.first.columns[name][:100] for name in table.names if table.is_vector(name))
+    width = len(table.names) + sum(len(pc.list_flatten(each)) // len(each) for each in vectors)
+    size = max(256, _CELLS_AT_ONCE // width)
     for sheet, offset in zip(table.sheets, table.starts.tolist(), strict=False):
         for start in range(0, sheet.count, size):
             stop = min(start + size, sheet.count)
@@ -110,44 +106,48 @@ class _Style:
         own, self.decimal = table.first.delimiter, table.decimal
         self.delimiter = "\t" if form.kind == "tsv" else own if own in (";", "|") else ","
         names = [pa.chunked_array([[name]]) for name in table.first.headers + added_names(table)]
-        self.header = codecs.BOM_UTF8 * table.first.needs_bom + _lines(names, self.delimiter)
+        header = delimited_lines(names if own else list(map(inert, names)), self.delimiter)
+        self.header = codecs.BOM_UTF8 * table.first.needs_bom + header
 
-
-def _write_delimited(
-    table: Table, added: list[Any], stream: IO[bytes], style: _Style
-) -> Iterator[int]:
-    def lines(batch: tuple[Sheet, slice, list[Any]]) -> Any:
+    def lines(self, batch: _Batch) -> Any:
         sheet, rows, (groups, distances) = batch
-        distances = text_of(distances)
-        if style.decimal == ",":
-            distances = pc.replace_substring(distances, ".", ",")
+        if self.decimal == ",":
+            distances = pc.replace_substring(text_of(distances), ".", ",")
         cells = [column[rows] for column in sheet.columns.values()]
-        return _lines([*cells, groups, distances], style.delimiter)
+        # Text that had a type was never a formula. A text file's cells stay what they were.
+        cells = cells if sheet.delimiter else list(map(inert, cells))
+        return delimited_lines([*cells, groups, distances], self.delimiter)
 
+
+def _json_writer(table: Table) -> Callable[[_Batch], Any]:
+    keys, columns = _keys(table), {}
+    for sheet in table.sheets:
+        own = sheet.originals or list(sheet.columns.values())
+        columns[id(sheet)] = in_parallel(typed, own, sheet.count) if sheet.delimiter else own
+
+    def lines(batch: _Batch) -> Any:
+        sheet, rows, added = batch
+        if sheet.objects is not None:
+            return json_lines(dict(zip(keys[-2:], added, strict=True)), sheet.objects[rows])
+        cells = [column[rows] for column in columns[id(sheet)]]
+        return json_lines(dict(zip(keys, cells + added, strict=True)))
+
+    return lines
+
+
+def _write_lines(
+    table: Table, added: list[Any], lines: Callable[[_Batch], Any], stream: IO[bytes], form: Format
+) -> Iterator[int]:
     batches, step = list(_batches(table, added)), 4 * pa.cpu_count()
     for start in range(0, len(batches), step):
-        for text in in_parallel(lines, batches[start : start + step], table.count):
-            stream.write(text)
+        some = batches[start : start + step]
+        stream.writelines(in_parallel(lambda each: _packed(lines(each), form), some, table.count))
         yield table.count * start // len(batches)
 
 
-def _lines(columns: list[Any], delimiter: str) -> Any:
-    """Quotes only the cells that need it, whereas Arrow's writer quotes all text or none."""
-    special, fields = f'{delimiter}"\r\n', []
-    for column in columns:
-        cells = text_of(column)
-        cells = cells if cells.type == pa.string() else cells.cast(pa.string())
-        cells = cells.fill_null("") if cells.null_count else cells
-        if holds(cells, special.encode()):
-            wrapped = pc.binary_join_element_wise(
-                '"', pc.replace_substring(cells, '"', '""'), '"', ""
-            )
-            cells = pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), wrapped, cells)
-        fields.append(cells)
-    fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "")
-    lines = pc.binary_join_element_wise(*fields, delimiter).combine_chunks()
-    _, offsets, data = lines.buffers()
-    return data[: np.frombuffer(offsets, np.int32, len(lines) + 1)[-1]]
+def _packed(text: Any, form: Format) -> Any:
+    """A gzip file may have several members, so threads can each compress their own."""
+    return gzip.compress(text, 1, mtime=0) if form.gzipped else text
 
 
 def _whole_column(table: Table, name: str) -> Any:
@@ -173,37 +173,16 @@ def _arrow_table(table: Table, added: list[Any]) -> Any:
     return pa.table(columns + added, _keys(table))
 
 
-def _rows(table: Table, added: list[Any], untyped: Any) -> Iterator[Sequence[Any]]:
-    """Rows of Python values. `untyped` makes them of a text file's column."""
+def _rows(table: Table, added: list[Any]) -> Iterator[Sequence[Any]]:
+    """Rows of Python values, for a workbook."""
     for sheet, rows, extra in _batches(table, added):
         if sheet.originals:
             values = [each[rows] for each in sheet.originals]
         elif sheet.delimiter:
-            values = [untyped(sheet, name, rows) for name in sheet.names]
+            values = [workbook.cells(sheet, name, rows) for name in sheet.names]
         else:
             values = [column[rows].to_pylist() for column in sheet.columns.values()]
         yield from zip(*values, *(each.to_pylist() for each in extra), strict=True)
-
-
-def _write_json_lines(table: Table, added: list[Any], stream: IO[bytes]) -> Iterator[int]:
-    by_sheet = {
-        id(s): {n: typed(c) for n, c in s.columns.items()} for s in table.sheets if s.delimiter
-    }
-    keys = _keys(table)
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text).encode
-    rows = _rows(table, added, lambda s, name, rows: by_sheet[id(s)][name][rows].to_pylist())
-    for count, row in enumerate(rows):
-        record = dict(zip(keys, row, strict=True))
-        try:
-            line = encode(record)
-        except ValueError:  # JSON has no NaN or infinity.
-            line = encode(json.loads(json.dumps(record, default=as_text), parse_constant=_constant))
-        stream.write(f"{line}\n".encode())
-        yield count
-
-
-def _constant(word: str) -> str | None:
-    return None if word == "NaN" else word
 
 
 def _write_array(table: Table, added: list[Any], stream: IO[bytes], above: int) -> None:
