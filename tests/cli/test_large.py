@@ -142,3 +142,19 @@ def test_an_unreachable_scheduler(shell):
         message = shell.error("fit", "in.csv", "-k", 2, "--scheduler", address, "-o", "out.csv")
     assert f"cannot reach a Dask scheduler at {address}" in message
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("limit", [(), STREAMED])
+def test_just_the_groups_can_be_written(shell, limit):
+    Path("in.csv").write_bytes(SAVED["gaps.csv"])
+    shell.fit("in.csv", *START, *limit, "--model", "m", "-o", "codes.npy", "--groups-only")
+    full = [line.split(",")[-2:] for line in shell.ok("predict", "m", "in.csv").stdout.splitlines()]
+    codes = np.load("codes.npy")
+    assert (codes.dtype, codes.tolist()) == (np.int32, [int(row[0] or -1) for row in full[1:]])
+    words = "predict", "m", "in.csv", "--groups-only", *limit
+    assert shell.ok(*words).stdout.split() == list(map(",".join, full))
+    shell.ok(*words, "-o", "out.parquet")
+    shell.ok(*words, "-o", "out.jsonl")
+    records = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    assert records == pyarrow.parquet.read_table("out.parquet").to_pylist()
+    assert records[4000] == {"group": None, "distance": None}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from swiftcluster.cli.options import reading_options
+from swiftcluster.cli.options import groups_only_option, reading_options
 from swiftcluster.tables.formats import STANDARD_STREAM
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
     "-k", "--groups", metavar="N|auto", required=True, callback=_groups, help="How many groups."
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the rows with group and distance.")
+@groups_only_option
 @click.option("--report", metavar="FILE.html", help="Write a report with charts.")
 @click.option(
     "--report-columns", metavar="A,B", multiple=True, help="Show these too in the report's rows."
@@ -136,7 +137,7 @@ def fit(
     from swiftcluster.tables.parts import Parts
 
     _check_together(options, output, report, model, as_json)
-    form = None if output is None else writing.output_format(output)
+    form = None if output is None else writing.output_format(output, options["groups_only"])
     parts = Parts(files, reading, budget_of(options["memory_limit"], options["scratch"]))
     check_streamable(parts, form)
     if parts.large and report:
@@ -196,6 +197,8 @@ def _check_together(
 ) -> None:
     if {STANDARD_STREAM, ""} & {report, model}:
         raise click.UsageError("--report and --model each need the name of a file")
+    if options["groups_only"] and not output:
+        raise click.UsageError("--groups-only goes with -o")
     if options["report_columns"] and not report:
         raise click.UsageError("--report-columns goes with --report")
     if as_json and output == STANDARD_STREAM:

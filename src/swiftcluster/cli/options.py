@@ -24,6 +24,9 @@ def _decimal(_context: click.Context, _option: click.Parameter, text: str | None
     return {"dot": ".", "comma": ","}.get(text or "", text)
 
 
+groups_only_option = click.option(
+    "--groups-only", is_flag=True, help="Write no input column; to .npy, just the groups as int32."
+)
 _READING = [
     click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="What separates fields."),
     click.option("--decimal", metavar=".|,", callback=_decimal, help="The decimal mark."),

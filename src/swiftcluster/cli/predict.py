@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from swiftcluster.cli.options import reading_options
+from swiftcluster.cli.options import groups_only_option, reading_options
 from swiftcluster.tables.formats import STANDARD_STREAM
 
 if TYPE_CHECKING:
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="By default, CSV on standard output.")
+@groups_only_option
 @click.option("--json", "as_json", is_flag=True, help="Print the numbers of rows in each group.")
 @reading_options
 def predict(
     model: str,
     files: tuple[str, ...],
     output: str | None,
+    groups_only: bool,
     as_json: bool,
     reading: "ReadOptions",
     threads: int | None,
@@ -46,7 +48,7 @@ def predict(
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
     if output is None and not as_json:
         output = STANDARD_STREAM
-    form = None if output is None else writing.output_format(output)
+    form = None if output is None else writing.output_format(output, groups_only)
     parts = Parts(files, reading, budget_of(memory_limit, scratch))
     with (
         outputs.drafts([output], [model, *parts.paths]) as drafts,

@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from swiftcluster.tables.column_types import common_types, with_types
-from swiftcluster.tables.formats import Format
 from swiftcluster.tables.loading import Outline, features_in_parts
 from swiftcluster.tables.outliers import FAR
 from swiftcluster.tables.parts import Parts
 from swiftcluster.tables.wording import counted
-from swiftcluster.tables.writing import Grouped
+from swiftcluster.tables.writing import Form, Grouped
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering
 
 
-def check_streamable(parts: Parts, form: Format | None) -> None:
+def check_streamable(parts: Parts, form: Form | None) -> None:
     if parts.large and form and form.kind == "xlsx":
         raise ValueError(
             "a workbook is made in memory, and the data is above the memory limit; write another "
@@ -29,7 +28,7 @@ def check_streamable(parts: Parts, form: Format | None) -> None:
 class Grouping:
     """Iterating reads the files, and fills in `outline`, `sizes` and `notes`."""
 
-    def __init__(self, parts: Parts, clustering: "Clustering", form: Format | None) -> None:
+    def __init__(self, parts: Parts, clustering: "Clustering", form: Form | None) -> None:
         check_streamable(parts, form)
         self._parts, self._clustering, self._form = parts, clustering, form
         self.outline, self.sizes = Outline(), np.zeros(len(clustering.sizes), np.int64)
@@ -51,7 +50,8 @@ class Grouping:
 
     def __iter__(self) -> Iterator[Grouped]:
         parts, layout, kinds = self._parts, self._clustering._preparation.layout, None
-        if parts.large and self._form and self._form.kind in ("parquet", "jsonl"):
+        form = self._form
+        if parts.large and form and form.kind in ("parquet", "jsonl") and not form.groups_only:
             kinds = common_types(sheet for (sheet,) in parts.sheets())
         for table, features in features_in_parts(parts, layout.names, layout.categories or {}):
             predictor = self._clustering._predictor

@@ -5,7 +5,7 @@ import contextlib
 import gzip
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables import workbook
 from swiftcluster.tables.column_types import typed
-from swiftcluster.tables.formats import SUPPORTED, Format, format_of
+from swiftcluster.tables.formats import SUPPORTED, format_of
 from swiftcluster.tables.lines import delimited_lines, inert, json_lines
 from swiftcluster.tables.numbers import in_parallel
 from swiftcluster.tables.sheet import Sheet, free_name
@@ -27,15 +27,22 @@ Grouped = tuple[Table, Array, Array]  # A table or a part of one, with its group
 _Batch = tuple[Sheet, slice, list[Any]]  # A run of rows, with its part of the added columns.
 
 
-def output_format(path: str) -> Format:
-    form = format_of(path)
-    if form.kind is None or (form.gzipped and form.kind not in ("csv", "tsv", "jsonl")):
+class Form(NamedTuple):
+    kind: str
+    gzipped: bool
+    groups_only: bool  # Without the table's own columns.
+
+
+def output_format(path: str, groups_only: bool = False) -> Form:
+    kind, gzipped = format_of(path)
+    if kind is None or (gzipped and kind not in ("csv", "tsv", "jsonl")):
         raise ValueError(f"cannot tell which format to write from {path}; end it in {SUPPORTED}")
-    return form
+    return Form(kind, gzipped, groups_only)
 
 
-def check_writable(table: Table, form: Format) -> None:
+def check_writable(table: Table, form: Form) -> None:
     """Refuses, before any long work, a table that the format cannot hold."""
+    table = _without_columns(table) if form.groups_only else table
     if form.kind == "xlsx":
         workbook.check_fits(table)
     if form.kind == "npy" and not table.is_array:
@@ -44,8 +51,12 @@ def check_writable(table: Table, form: Format) -> None:
             if not table.is_vector(name) and (not numbers or len(numbers.strays) or numbers.doubt):
                 raise ValueError(
                     f"a .npy file holds only numbers, and column {quoted(name)} has something "
-                    "else; write another format"
+                    "else; write another format, or add --groups-only"
                 )
+
+
+def _without_columns(table: Table) -> Table:
+    return Table([Sheet(table.first.source, [], [], matrix=np.empty((table.count, 0)))])
 
 
 def added_names(table: Table) -> list[str]:
@@ -53,18 +64,20 @@ def added_names(table: Table) -> list[str]:
     return [free_name("group", taken), free_name("distance", taken)]
 
 
-def write_table(parts: Iterable[Grouped], stream: Any, form: Format) -> Iterator[int]:
+def write_table(parts: Iterable[Grouped], stream: Any, form: Form) -> Iterator[int]:
     """Yields the rows done as it goes. A row whose group is negative gets empty cells."""
     done, parquet = 0, None
     with contextlib.ExitStack() as stack:
         for table, groups, distances in parts:
             check_writable(table, form)
+            table = _without_columns(table) if form.groups_only else table
             added = [
                 pa.chunked_array([pa.array(each, mask=groups < 0)]) for each in (groups, distances)
             ]
             counts: Iterable[int] = ()
             if form.kind == "npy":
-                _write_array(table, added, stream, done)
+                array = groups.astype("<i4") if form.groups_only else _floats(table, added)
+                _append_array(array, stream, done)
             elif form.kind == "parquet":
                 from pyarrow.parquet import ParquetWriter
 
@@ -88,7 +101,7 @@ def write_table(parts: Iterable[Grouped], stream: Any, form: Format) -> Iterator
 def _batches(table: Table, added: list[Any]) -> Iterator[_Batch]:
     vectors = (table.first.columns[name][:100] for name in table.names if table.is_vector(name))
     width = len(table.names) + sum(len(pc.list_flatten(each)) // len(each) for each in vectors)
-    size = max(256, _CELLS_AT_ONCE // width)
+    size = max(256, _CELLS_AT_ONCE // (width + len(added)))
     for sheet, offset in zip(table.sheets, table.starts.tolist(), strict=False):
         for start in range(0, sheet.count, size):
             stop = min(start + size, sheet.count)
@@ -102,7 +115,7 @@ def _batches(table: Table, added: list[Any]) -> Iterator[_Batch]:
 class _Style:
     """That of a table's first file, or of its first part."""
 
-    def __init__(self, table: Table, form: Format) -> None:
+    def __init__(self, table: Table, form: Form) -> None:
         own, self.decimal = table.first.delimiter, table.decimal
         self.delimiter = "\t" if form.kind == "tsv" else own if own in (";", "|") else ","
         names = [pa.chunked_array([[name]]) for name in table.first.headers + added_names(table)]
@@ -136,7 +149,7 @@ def _json_writer(table: Table) -> Callable[[_Batch], Any]:
 
 
 def _write_lines(
-    table: Table, added: list[Any], lines: Callable[[_Batch], Any], stream: IO[bytes], form: Format
+    table: Table, added: list[Any], lines: Callable[[_Batch], Any], stream: IO[bytes], form: Form
 ) -> Iterator[int]:
     batches, step = list(_batches(table, added)), 4 * pa.cpu_count()
     for start in range(0, len(batches), step):
@@ -145,7 +158,7 @@ def _write_lines(
         yield table.count * start // len(batches)
 
 
-def _packed(text: Any, form: Format) -> Any:
+def _packed(text: Any, form: Form) -> Any:
     """A gzip file may have several members, so threads can each compress their own."""
     return gzip.compress(text, 1, mtime=0) if form.gzipped else text
 
@@ -185,7 +198,7 @@ def _rows(table: Table, added: list[Any]) -> Iterator[Sequence[Any]]:
         yield from zip(*values, *(each.to_pylist() for each in extra), strict=True)
 
 
-def _write_array(table: Table, added: list[Any], stream: IO[bytes], above: int) -> None:
+def _floats(table: Table, added: list[Any]) -> Array:
     if table.is_array:
         columns = [table.array()]
     else:
@@ -194,8 +207,12 @@ def _write_array(table: Table, added: list[Any], stream: IO[bytes], above: int) 
             for name in table.names
         ]
     columns += [each.cast(pa.float64()).to_numpy() for each in added]
-    rows = np.ascontiguousarray(np.column_stack(columns), "<f8")
-    header = {"descr": "<f8", "fortran_order": False, "shape": (above + len(rows), rows.shape[1])}
+    return np.ascontiguousarray(np.column_stack(columns), "<f8")
+
+
+def _append_array(rows: Array, stream: IO[bytes], above: int) -> None:
+    shape = above + len(rows), *rows.shape[1:]
+    header = {"descr": rows.dtype.str, "fortran_order": False, "shape": shape}
     stream.seek(0)  # NumPy pads a header so that its length does not change as rows are added.
     np.lib.format.write_array_header_1_0(stream, header)
     stream.seek(0, io.SEEK_END)
