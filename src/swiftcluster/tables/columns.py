@@ -115,7 +115,7 @@ def _is_label(table: Table, name: str) -> bool:
     if name not in table.numbers:
         return True
     values, strays, doubt = table.numbers[name]
-    return not doubt and len(strays) > int(np.count_nonzero(~np.isnan(values)))
+    return not doubt and len(strays) > 0 and len(strays) > int(np.count_nonzero(~np.isnan(values)))
 
 
 def _objection(table: Table, name: str) -> str | None:

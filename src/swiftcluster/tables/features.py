@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from swiftcluster.blocks.columns import interleaved
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.kinds import StoredRows
 from swiftcluster.inputs.vectors import are_bare, element_names, vector_of
@@ -95,7 +97,8 @@ def _gather(
             columns.update(zip(names, matrix.T, strict=True))
         else:
             columns[name] = _numbers(table, name, strays)
-    return columns if choice.categorical else np.stack(list(columns.values())).T, list(columns)
+    data = columns if choice.categorical else interleaved(list(columns.values()), pa.cpu_count())
+    return data, list(columns)
 
 
 def _missing(data: Any) -> Iterator[tuple[int, Array]]:
