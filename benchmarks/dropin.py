@@ -113,13 +113,20 @@ def _calls(module: Any, data: np.ndarray, groups: int) -> dict[str, Callable[[],
     }
 
 
+def _dropping(call: Callable[[], Any]) -> None:
+    """A result that is kept sends the next to memory that a virtual machine has yet to back.
+
+    That can take ten times as long as the call, for either side, and would be timed by chance.
+    """
+    call()
+
+
 def methods(cases: Iterator[Case]) -> Rows:
     for title, data, groups in cases:
         calls = {side: _calls(module, data, groups) for side, module in _MODULES.items()}
         for name in calls["swiftcluster"]:
-            ours, theirs = side_by_side(
-                {side: calls[side][name] for side in calls}, 0.3, 1
-            ).values()
+            jobs = {side: partial(_dropping, calls[side][name]) for side in calls}
+            ours, theirs = side_by_side(jobs, 0.3, 3).values()
             yield [title, name, *_compared(ours.seconds, theirs.seconds)]
 
 
