@@ -20,6 +20,14 @@ from swiftcluster.solver.stopping import Limits, StopReason
 from swiftcluster.sources.memory import MemorySource
 
 _CLEARLY_LOWER = 1 - 1e-12  # A later start must win by more than rounding.
+_USUAL_TOL = 1e-4
+
+
+class _WithDefaultTest(Limits):
+    """After a search, the centres of many rows can drift for long and gain next to nothing."""
+
+    def reason(self, *state: Any) -> StopReason | None:  # type: ignore[override]
+        return super().reason(*state) or Limits().reason(*state)
 
 
 class _Attempt(NamedTuple):
@@ -79,6 +87,8 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
             refinement = "off" if is_explicit(self.init) else "standard"
         with validation.opened(values, sample_weight, self) as source:
             limits = Limits(int(self.max_iter), shift=self._shift_limit(source))
+            if refinement != "off" and not is_explicit(self.init) and self.tol >= _USUAL_TOL:
+                limits = _WithDefaultTest(*limits)
             best = None
             for _ in range(self._n_init):
                 problem = Problem(groups, starts.rule(source, groups), limits, refinement)
@@ -105,6 +115,8 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
         elif self.verbose and descent.reason is StopReason.CENTER_SHIFT:
             shift, limit = np.square(descent.means - descent.centers).sum(), problem.limits.shift
             print(f"Converged at iteration {last}: center shift {shift} within tolerance {limit}.")
+        elif self.verbose and descent.reason is StopReason.NEGLIGIBLE_CHANGE:
+            print(f"Converged at iteration {last}: negligible change in inertia.")
         return _closed(block, descent.means, min(last + 1, int(self.max_iter)))
 
 
