@@ -286,6 +286,50 @@ def test_transform_keeps_its_digits_far_from_zero(dtype, columns, groups, scale)
     np.testing.assert_allclose(model.transform(rows), expected, rtol=8 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_transform_of_wide_rows_and_of_rows_on_centres(dtype):
+    rows = (1000 + 0.1 * np.random.default_rng(0).integers(2, size=(300, 5000))).astype(dtype)
+    model = KMeans(20, init=rows[:20]).fit(rows[:20])
+    model.cluster_centers_ = rows[:20]
+    expected = oracle.squared_distances(rows, rows[:20].astype(np.float64)) ** 0.5
+    np.testing.assert_allclose(model.transform(rows), expected, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("columns", [2, 7, 33, 130])
+def test_a_few_rows_are_labelled_by_the_definition(dtype, columns):
+    rows = (np.random.default_rng(0).integers(3, size=(240, columns)) / 10).astype(dtype)
+    model = KMeans(3).fit(rows)
+    model.cluster_centers_ = rows[:40]
+    labels = np.concatenate([model.predict(few) for few in np.array_split(rows, 70)])
+    np.testing.assert_array_equal(labels, oracle.nearest(rows, rows[:40].astype(np.float64)))
+
+
+@pytest.mark.parametrize("columns", [2, 7, 33])
+def test_ties_go_down_the_tree_as_they_did_in_the_fit(columns):
+    rows = np.random.default_rng(0).integers(3, size=(1500, columns)) / 10
+    for form in np.asarray, np.asfortranarray, scipy.sparse.csr_array:
+        model = BisectingKMeans(9, max_iter=1, random_state=0).fit(form(rows))
+        np.testing.assert_array_equal(model.predict(form(rows)), model.labels_)
+
+
+def test_centres_of_another_width_are_refused():
+    model = KMeans(3).fit(ROWS)
+    model.cluster_centers_ = model.cluster_centers_[:, :4]
+    for call in model.predict, model.transform, model.score:
+        with pytest.raises(ValueError, match=r"shape \(3, 4\), but X has 5"):
+            call(ROWS)
+
+
+def test_after_a_search_a_descent_on_many_rows_ends_when_it_gains_nothing():
+    rows = np.random.default_rng(0).standard_normal((60_000, 8))
+    usual, strict = (KMeans(40, tol=tol, random_state=0).fit(rows) for tol in (1e-4, 9e-5))
+    assert usual.n_iter_ < 50 < strict.n_iter_
+    assert usual.inertia_ < 1.005 * strict.inertia_
+    mine, theirs = (kind(40, init=rows[:40]).fit(rows) for kind in (KMeans, cluster.KMeans))
+    assert_same_fit(mine, theirs)
+
+
 def test_edited_centres_take_effect():
     model = MiniBatchKMeans(2, init=column(0, 10)).partial_fit(column(0, 10))
     assert model.predict([[1]]) == 0

@@ -8,59 +8,170 @@ import scipy.sparse
 
 from swiftcluster.blocks import direct, planner
 from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import UnusableValueError, parts_of
-from swiftcluster.kernels.machine.language import Array, Constant
-from swiftcluster.kernels.machine.target import DOUBLE_LANES
-from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.blocks.matrix import UnusableValueError, part_size, parts_of, room
+from swiftcluster.kernels.machine.language import Array, Call, Constant
+from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
+from swiftcluster.kernels.rows import LARGEST_VALUE, renumber
 from swiftcluster.kernels.seeding import MOST_CANDIDATES, SLICE
-from swiftcluster.kernels.sparse import SparseRows, SparseScreen, transpose_centers
+from swiftcluster.kernels.sparse import (
+    PART,
+    SparseRows,
+    SparseScreen,
+    assign_by_dots,
+    copy_entries,
+    mark_columns,
+    transpose_centers,
+)
+from swiftcluster.kernels.subset import copy_rows
 
-# Room for the centres' lengths. Only what is used is ever touched.
-_MOST_GROUPS = 1 << 20
+_NO_GAPS, _PAIR = Constant(0), Constant(2)
+
+
+def _rows_of(values: Array, indices: Array, starts: Array, columns: int, largest: float) -> Any:
+    return SparseRows(
+        values=values,
+        indices=indices,
+        starts=starts,
+        count=len(starts) - 1,
+        columns=columns,
+        largest=largest,
+        gaps=_NO_GAPS,
+        unusable=np.zeros(1, np.int32),
+        center_norms=np.empty(1),
+        center_lows=np.empty(1),
+    )
+
+
+def _make_room(rows: Any, groups: int) -> None:
+    if len(rows.center_norms) < groups:
+        rows.exchange("center_norms", np.empty(groups))
+        rows.exchange("center_lows", np.empty(groups))
+
+
+def _dot_cost(rows: Any, groups: int) -> float:
+    return 6 + parts_of(groups, LANES) * (2 + len(rows.values) / max(rows.count, 1))
+
+
+def dots_part(cost: float) -> int:
+    """Rows in a part of a kernel that lists them by length."""
+    return min(PART, part_size(2 * cost))
 
 
 class _SparseAssigner(direct.DirectAssigner):
     name = "sparse rows against dense centres"
+    _transposing: Call | None = None
 
     def row_cost(self, groups: int) -> float:
         return direct.row_cost(4 * len(self.rows.values) / max(self.rows.count, 1), groups)
 
     def lay_out(self, centers: Array) -> None:
         groups = len(centers)
-        if groups > _MOST_GROUPS:
-            raise ValueError(f"sparse data can have at most {_MOST_GROUPS} groups, not {groups}")
-        call = transpose_centers.bind(self.rows, centers, groups, self.by_column(groups))
-        self.team.run(call, parts_of(groups, DOUBLE_LANES), centers.size)
+        lanes = _PAIR if groups == 2 else Constant(DOUBLE_LANES)
+        if self._transposing is None or self._by_column.shape[1] != groups:
+            _make_room(self.rows, groups)
+            self._transposing = transpose_centers.bind(
+                self.rows, centers, _PAIR if groups == 2 else groups, self.by_column(groups), lanes
+            )
+        self._transposing[1] = centers
+        self.team.run(self._transposing, parts_of(groups, lanes), centers.size)
+
+    def assign(self, centers: Array) -> None:
+        self.lay_out(centers)
+        if self._job is None:
+            rows, groups = self.rows, len(centers)
+            cost = _dot_cost(rows, groups)
+            size = dots_part(cost)
+            groups, lanes = (_PAIR, _PAIR) if groups == 2 else (groups, Constant(LANES))
+            call = assign_by_dots.bind(rows, self._by_column, groups, self.labels, lanes, size)
+            self._job = call, parts_of(rows.count, size), rows.count * cost
+        self.team.run(*self._job)
 
 
 class SparseBlock(Block):
     """`values` is a SciPy CSR array in canonical form."""
 
+    rows: Any
+
     def _describe(self) -> Any:
         matrix: Any = self.values
         values = np.ascontiguousarray(matrix.data, np.float64)
-        self._largest = max(values.max(initial=0), -values.min(initial=0))
-        if not self._largest <= LARGEST_VALUE:
+        largest = float(max(values.max(initial=0), -values.min(initial=0)))
+        if not largest <= LARGEST_VALUE:
             raise UnusableValueError
         self.cells = len(values)
-        return SparseRows(
-            values=values,
-            indices=np.ascontiguousarray(matrix.indices),
-            starts=np.ascontiguousarray(matrix.indptr),
-            count=self.count,
-            columns=self.columns,
-            gaps=Constant(0),
-            unusable=np.zeros(1, np.int32),
-            center_norms=np.empty(_MOST_GROUPS),
-            center_lows=np.empty(_MOST_GROUPS),
-        )
+        indices, starts = map(np.ascontiguousarray, (matrix.indices, matrix.indptr))
+        return _rows_of(values, indices, starts, self.columns, largest)
+
+    def dot_cost(self, groups: int) -> float:
+        """Roughly the nanoseconds that one row's dot products with so many points take."""
+        return _dot_cost(self.rows, groups)
 
     def like(self, pieces: list[Any], weights: Array | None) -> Block:
         return SparseBlock(scipy.sparse.vstack(pieces, format="csr"), weights, self.team)
 
     def take(self, rows: Array | slice) -> Array:
-        matrix: Any = self.values
-        return matrix[rows].astype(np.float64).toarray()
+        chosen = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
+        chosen, own = np.ascontiguousarray(chosen, np.intp), self.rows
+        count, size = len(chosen), part_size(4 + self.columns / 4)
+        out = np.empty((count, self.columns))
+        # Copying notes the rows' lengths, which must not replace the centres'.
+        spare = _rows_of(own.values, own.indices, own.starts, self.columns, own.largest)
+        _make_room(spare, count)
+        call = copy_rows.bind(spare, chosen, count, out, size)
+        self.team.run(call, parts_of(count, size), out.size / 4)
+        return out
+
+    def subset(self, rows: Array) -> "SparseBlock":
+        return self._of(self._copied(rows), rows, self.columns)
+
+    def narrowed(self, rows: Array) -> tuple["SparseBlock", Array]:
+        """Some rows with only the columns that they use, and those columns."""
+        copy, used = self._copied(rows), np.zeros(self.columns, np.uint8)
+        cells, size = len(copy.indices), 1 << 22  # Threads would fight over the cache lines.
+        self.team.run(
+            mark_columns.bind(copy.indices, used, cells, size), parts_of(cells, size), cells
+        )
+        used[0] = 1  # A block needs a column.
+        columns, numbers = (
+            used.view(np.bool_).nonzero()[0],
+            np.empty(self.columns, copy.indices.dtype),
+        )
+        numbers[columns], size = np.arange(len(columns)), part_size(0.5)
+        call = renumber.bind(copy.indices, numbers, cells, size)
+        self.team.run(call, parts_of(cells, size), cells / 2)
+        return self._of(copy, rows, len(columns)), columns
+
+    def in_float32(self) -> "SparseBlock":
+        """Rounds the values that kernels see, in a unit that keeps them below 1."""
+        own = self.rows
+        values = np.multiply(own.values, self._unit, out=np.empty(self.cells, np.float32))
+        self.rows = _rows_of(values, own.indices, own.starts, self.columns, 1.0)
+        return self
+
+    @property
+    def _unit(self) -> float:
+        return 2.0 ** max(-450, min(450, -math.frexp(self.rows.largest)[1]))
+
+    def _copied(self, rows: Array) -> Any:
+        own, count = self.rows, len(rows)
+        starts = np.zeros(count + 1, np.int64)
+        np.cumsum(own.starts[1:].take(rows) - own.starts.take(rows), out=starts[1:])
+        cells = int(starts[-1])
+        kind = own.indices.dtype if cells < 1 << 31 else np.int64
+        copy = _rows_of(
+            np.empty(cells), np.empty(cells, kind), starts.astype(kind), self.columns, own.largest
+        )
+        cost = self.dot_cost(1)
+        size = part_size(2 * cost)
+        call = copy_entries.bind(own, rows, copy, size)
+        self.team.run(call, parts_of(count, size), count * cost)
+        return copy
+
+    def _of(self, copy: Any, rows: Array, columns: int) -> "SparseBlock":
+        values = scipy.sparse.csr_array(
+            (copy.values, copy.indices, copy.starts), (len(rows), columns)
+        )
+        return SparseBlock(values, None if self.weights is None else self.weights[rows], self.team)
 
     def _direct(self) -> direct.DirectAssigner:
         return _SparseAssigner(self.rows, self._labels, self.team)
@@ -69,20 +180,22 @@ class SparseBlock(Block):
         return self._direct()
 
     def _measure_from(self, centers: Array) -> None:
-        rows: Any = self.rows
-        self._centers = None
+        rows, self._centers = self.rows, None
+        _make_room(rows, len(centers))
         if centers.any():
             self._direct().lay_out(centers)
         else:
             rows.center_norms[: len(centers)] = rows.center_lows[: len(centers)] = 0
 
     def _screen(self) -> Any:
+        table = room(self.columns * MOST_CANDIDATES, np.float64)
+        table.fill(0)
         return SparseScreen(
-            rows=self.rows,  # type: ignore[arg-type]
-            unit=2.0 ** max(-450, min(450, -math.frexp(self._largest)[1])),
+            rows=self.rows,
+            unit=self._unit,
             worst=np.empty(parts_of(self.count, SLICE), np.float32),
             norms=np.empty(self.count),
-            table=np.zeros((self.columns, MOST_CANDIDATES)),
+            table=table,
             candidate_norms=np.empty(MOST_CANDIDATES),
             candidates=np.zeros(MOST_CANDIDATES, np.int32),
         )

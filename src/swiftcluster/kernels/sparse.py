@@ -5,23 +5,27 @@
 
 from typing import Any
 
+from swiftcluster.kernels.among import decided
 from swiftcluster.kernels.direct import distances_from
-from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline
+from swiftcluster.kernels.machine.language import Array, Kernel, Literal, Record, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
     doubles,
     floats,
+    ints,
     lane_numbers,
     load,
     load_some,
+    local_ints,
     maximum,
     minimum,
     multiply_add,
     select,
+    smallest,
     store_some,
 )
 from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES, TILE_ROWS
-from swiftcluster.kernels.rows import INFINITY, LARGEST_VALUE, copy_row, distance, fetch
+from swiftcluster.kernels.rows import INFINITY, copy_row, distance, fetch
 from swiftcluster.kernels.seeding import (
     MOST_CANDIDATES,
     VECTORS,
@@ -32,13 +36,17 @@ from swiftcluster.kernels.seeding import (
 )
 from swiftcluster.kernels.tally import DRAFT_HEAD, enter_row
 
+PART = 512
+_LONG, _LENGTHS = 30, 32  # Longer rows are not told apart.
+
 
 class SparseRows(Record):
-    values: Array  # Float64.
+    values: Array  # Float64, but float32 for Hartigan's moves.
     indices: Array  # Ascending within a row.
     starts: Array
     count: int
     columns: int
+    largest: float  # No value is further from 0.
     gaps: int  # Always 0.
     unusable: Array
     center_norms: Array  # The squared length of each centre that was last measured from,
@@ -70,20 +78,67 @@ def _distance(rows: SparseRows, row: int, centers: Array, center: int) -> float:
     return squares + max(rest, 0.0)
 
 
+@decided.register
+def _decided(rows: SparseRows, row: int, centers: Array, first: int, count: int, guess: int) -> int:
+    return guess
+
+
+@inline
+def exact_squares(
+    rows: SparseRows, row: int, by_column: Array, groups: int, first: int, lanes: Literal
+) -> Vector:
+    """`distance`, lane by lane."""
+    squares = high = low = doubles(0, lanes)
+    for at in range(rows.starts[row], rows.starts[row + 1]):
+        values = load_some(by_column, rows.indices[at] * groups + first, 1, groups - first, lanes)
+        squares += (rows.values[at] - values) * (rows.values[at] - values)
+        high, low = _with_square(high, low, values)
+    high = load_some(rows.center_norms, first, 1, groups - first, lanes) - high
+    squares += maximum(
+        high + (load_some(rows.center_lows, first, 1, groups - first, lanes) - low), 0
+    )
+    return select(lane_numbers(lanes) < groups - first, squares, INFINITY)
+
+
 @distances_from.register
 def _distances_from(
     rows: SparseRows, row: int, by_column: Array, groups: int, first: int
 ) -> Vector:
-    squares = high = low = doubles(0, LANES)
+    return exact_squares(rows, row, by_column, groups, first, LANES)
+
+
+@inline
+def dots_with(
+    rows: SparseRows, row: int, by_column: Array, width: int, first: int, lanes: Literal
+) -> Vector:
+    """The row's dot products with the points from `first` on; `by_column` is m x `width`."""
+    dots = load_some(by_column, 0, 1, 0, lanes)
     for at in range(rows.starts[row], rows.starts[row + 1]):
-        values = load_some(by_column, rows.indices[at] * groups + first, 1, groups - first, LANES)
-        squares += (rows.values[at] - values) * (rows.values[at] - values)
-        high, low = _with_square(high, low, values)
-    high = load_some(rows.center_norms, first, 1, groups - first, LANES) - high
-    squares += maximum(
-        high + (load_some(rows.center_lows, first, 1, groups - first, LANES) - low), 0
-    )
-    return select(lane_numbers(LANES) < groups - first, squares, INFINITY)
+        values = load_some(by_column, rows.indices[at] * width + first, 1, width - first, lanes)
+        dots = multiply_add(values, rows.values[at], dots)
+    return dots
+
+
+@inline
+def by_length(rows: SparseRows, start: int, stop: int, listed: Array) -> None:
+    """Lists up to `PART` rows, less `start`, so that the CPU can foresee where each one ends."""
+    places = local_ints(_LENGTHS)
+    for length in range(_LENGTHS):
+        places[length] = 0
+    for row in range(start, stop):
+        places[min(rows.starts[row + 1] - rows.starts[row], _LONG) + 1] += 1
+    for length in range(_LONG):
+        places[length + 1] += places[length]
+    for row in range(start, stop):
+        length = min(rows.starts[row + 1] - rows.starts[row], _LONG)
+        listed[places[length]] = row - start
+        places[length] += 1
+
+
+@inline
+def first_of(groups: Vector, scores: Vector) -> int:
+    """The lowest of the groups that have the least score."""
+    return smallest(select(scores == smallest(scores), groups, 1 << 30))
 
 
 @fetch.register
@@ -118,24 +173,80 @@ def norm(rows: SparseRows, row: int) -> float:
     squares = 0.0
     for at in range(rows.starts[row], rows.starts[row + 1]):
         squares += rows.values[at] * rows.values[at]
-        if not abs(rows.values[at]) <= LARGEST_VALUE:
-            rows.unusable[0] = 1
     return squares
 
 
 @Kernel
 def transpose_centers(
-    rows: SparseRows, centers: Array, groups: int, by_column: Array, part: int
+    rows: SparseRows, centers: Array, groups: int, by_column: Array, lanes: int, part: int
 ) -> None:
     """Lays a vector of centres out column by column, and measures their squared lengths."""
-    first, columns = part * DOUBLE_LANES, rows.columns
-    high = low = doubles(0, DOUBLE_LANES)
+    first, columns = part * lanes, rows.columns
+    high = low = doubles(0, lanes)
     for column in range(columns):
-        values = load_some(centers, first * columns + column, columns, groups - first, DOUBLE_LANES)
+        values = load_some(centers, first * columns + column, columns, groups - first, lanes)
         store_some(by_column, column * groups + first, values, groups - first)
         high, low = _with_square(high, low, values)
     store_some(rows.center_norms, first, high, groups - first)
     store_some(rows.center_lows, first, low, groups - first)
+
+
+@inline
+def _screened(rows: SparseRows, row: int, by_column: Array, groups: int, lanes: Literal) -> int:
+    """The nearest centre by |c|^2 - 2 x.c, or -1 for a close call.
+
+    With j stored values, that and `distance` each err by at most 2j + 8 roundings of |c|^2 + |x|^2.
+    A centre near enough to matter has |c|^2 below a few times |x|^2 and the winner's together.
+    """
+    least = second = doubles(INFINITY, lanes)
+    nearest = ints(0, lanes)
+    for first in range(0, groups, lanes):
+        scores = load_some(rows.center_norms, first, 1, groups - first, lanes)
+        scores += load_some(rows.center_lows, first, 1, groups - first, lanes)
+        scores -= 2 * dots_with(rows, row, by_column, groups, first, lanes)
+        scores = select(lane_numbers(lanes) < groups - first, scores, INFINITY)
+        nearest = select(scores < least, lane_numbers(lanes) + first, nearest)
+        least, second = minimum(least, scores), minimum(second, maximum(least, scores))
+    winner, stored = first_of(nearest, least), rows.starts[row + 1] - rows.starts[row]
+    norms = rows.center_norms[winner] + stored * rows.largest * rows.largest
+    doubt = (stored + 4) * 1e-14 * norms + 1e-300
+    clear = smallest(select(nearest == winner, second, least)) > smallest(least) + doubt
+    return winner if clear else -1
+
+
+@Kernel
+def assign_by_dots(
+    rows: SparseRows, by_column: Array, groups: int, labels: Array, lanes: int, size: int, part: int
+) -> None:
+    listed, start, stop = local_ints(PART), part * size, min(rows.count, (part + 1) * size)
+    by_length(rows, start, stop, listed)
+    for place in range(stop - start):
+        row = start + listed[place]
+        label = _screened(rows, row, by_column, groups, lanes)
+        if label < 0:
+            label, best = 0, INFINITY
+            for first in range(0, groups, lanes):
+                squares = exact_squares(rows, row, by_column, groups, first, lanes)
+                if smallest(squares) < best:
+                    label, best = first_of(lane_numbers(lanes) + first, squares), smallest(squares)
+        labels[row] = label
+
+
+@Kernel
+def copy_entries(rows: SparseRows, chosen: Array, out: SparseRows, size: int, part: int) -> None:
+    """Fills `out`, which has its `starts`, with the chosen rows."""
+    for place in range(part * size, min(out.count, (part + 1) * size)):
+        shift, stop = rows.starts[chosen[place]] - out.starts[place], out.starts[place + 1]
+        for at in range(out.starts[place], stop, LANES):
+            left = stop - at
+            store_some(out.values, at, load_some(rows.values, at + shift, 1, left, LANES), left)
+            store_some(out.indices, at, load_some(rows.indices, at + shift, 1, left, LANES), left)
+
+
+@Kernel
+def mark_columns(indices: Array, used: Array, count: int, size: int, part: int) -> None:
+    for at in range(part * size, min(count, (part + 1) * size)):
+        used[indices[at]] = 1
 
 
 class SparseScreen(Record):

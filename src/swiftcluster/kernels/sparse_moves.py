@@ -1,91 +1,107 @@
-"""Hartigan's moves on sparse rows. A move touches only the row's columns, never a whole centre."""
+"""Hartigan's moves on sparse rows, in float32.
 
-from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline
+All threads look for the rows of a run that want to move. One then moves them in order, asking each
+again, so every move gains and threads change no bit.
+"""
+
+from swiftcluster.kernels.machine.language import Array, Kernel, Literal, Record, inline
 from swiftcluster.kernels.machine.simd import (
-    Vector,
-    doubles,
     floats,
+    ints,
     lane_numbers,
     load,
-    lowest_bit,
-    mask_bits,
+    local_ints,
     maximum,
-    multiply_add,
     root,
     select,
-    smallest,
 )
-from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.rows import INFINITY
-from swiftcluster.kernels.sparse import SparseRows
+from swiftcluster.kernels.sparse import PART, SparseRows, by_length, dots_with, first_of, norm
+from swiftcluster.kernels.sparse_sums import Sums, add_row
+
+_TINY = 1e-30
 
 
-class Sums(Record):
+class Moves(Record):
     """Inertia falls as the groups' worth rises: |S|^2 / W for sums S, or |S| if `spherical`."""
 
-    groups: int
-    width: int  # `groups`, rounded up to whole vectors.
+    sums: Sums
+    lanes: int
     spherical: int
-    unit: float
+    worths: Array
+    group_weights: Array  # The sums' own, as float32.
+    # For each row:
     labels: Array
-    row_weights: Array
-    by_column: Array  # Float32 sums, in the unit.
-    norms: Array  # |S|^2
+    wishes: Array
     weights: Array
+    norms: Array
 
 
 @inline
-def _worth(sums: Sums, norms: Vector, weights: Vector) -> Vector:
-    return root(maximum(norms, 0)) if sums.spherical else norms / maximum(weights, 1e-300)
+def _appraise(moves: Moves, group: int) -> None:
+    squared, weight = max(moves.sums.norms[group], 0.0), moves.sums.weights[group]
+    moves.worths[group] = root(squared) if moves.spherical else squared / max(weight, _TINY)
+    moves.group_weights[group] = weight
+
+
+@Kernel
+def appraise_groups(moves: Moves) -> None:
+    for group in range(moves.sums.groups):
+        _appraise(moves, group)
 
 
 @inline
-def _add(rows: SparseRows, sums: Sums, row: int, group: int, weight: float) -> None:
-    sums.weights[group] += weight
-    for at in range(rows.starts[row], rows.starts[row + 1]):
-        cell, added = rows.indices[at] * sums.width + group, weight * rows.values[at] * sums.unit
-        sums.norms[group] += added * (2 * sums.by_column[cell] + added)
-        sums.by_column[cell] += added
+def _wish(rows: SparseRows, moves: Moves, row: int, lanes: Literal) -> int:
+    """The group to which the row adds most worth; to its own, what leaving would take."""
+    sums, own, weight = moves.sums, moves.labels[row], moves.weights[row]
+    if sums.weights[own] < weight * 1.00001:
+        return own
+    least, choices = floats(INFINITY, lanes), ints(own, lanes)
+    for first in range(0, sums.groups, lanes):
+        dots = dots_with(rows, row, sums.by_column, sums.width, first, lanes)
+        groups, worths = lane_numbers(lanes) + first, load(moves.worths, first, lanes)
+        signed = select(groups == own, -weight, floats(weight, lanes))
+        growth = 2 * dots + signed * moves.norms[row]  # Of |S|^2; like costs, for unit weight.
+        if moves.spherical:
+            after = root(maximum(worths * worths + signed * growth, _TINY))
+            costs = (0 - growth) / (worths + after)
+        else:
+            costs = (worths - growth) / (load(moves.group_weights, first, lanes) + signed)
+        costs = select(groups == own, costs - 1e-6 * moves.norms[row], costs)  # Against rounding.
+        better = (costs < least) & (groups < sums.groups)
+        least, choices = select(better, costs, least), select(better, groups, choices)
+    return first_of(choices, least)
 
 
 @Kernel
-def fill_sums(rows: SparseRows, sums: Sums) -> None:
-    for row in range(rows.count):
-        _add(rows, sums, row, sums.labels[row], sums.row_weights[row])
+def find_wishes(
+    rows: SparseRows, moves: Moves, start: int, stop: int, size: int, part: int
+) -> None:
+    listed, first = local_ints(PART), start + part * size
+    by_length(rows, first, min(stop, first + size), listed)
+    for place in range(min(stop - first, size)):
+        row = first + listed[place]
+        moves.wishes[row] = _wish(rows, moves, row, moves.lanes)
 
 
 @Kernel
-def move_rows(rows: SparseRows, sums: Sums, order: Array, start: int, stop: int) -> int:
-    """Puts each of the rows `order[start:stop]` where it adds most worth. Counts the moves."""
-    moves = 0
-    for place in range(start, stop):
-        row = order[place]
-        own, weight, norm = sums.labels[row], sums.row_weights[row], 0.0
-        for at in range(rows.starts[row], rows.starts[row + 1]):
-            norm += rows.values[at] * sums.unit * rows.values[at] * sums.unit
-        if sums.weights[own] < weight * 1.00001:
-            continue
-        least, choice = INFINITY, own
-        for first in range(0, sums.groups, LANES):
-            dots, groups = floats(0, LANES), lane_numbers(LANES) + first
-            for at in range(rows.starts[row], rows.starts[row + 1]):
-                column = load(sums.by_column, rows.indices[at] * sums.width + first, LANES)
-                dots = multiply_add(column, rows.values[at] * sums.unit, dots)
-            norms, weights = load(sums.norms, first, LANES), load(sums.weights, first, LANES)
-            signed = select(groups == own, -weight, doubles(weight, LANES))
-            after = _worth(
-                sums, norms + signed * (2 * doubles(dots, LANES) + signed * norm), weights + signed
-            )
-            gains = after - _worth(sums, norms, weights)
-            # Staying gains what leaving would lose, and a little more, against rounding.
-            costs = select(groups == own, gains - 1e-6 * weight * norm, 0 - gains)
-            costs = select(groups < sums.groups, costs, INFINITY)
-            if smallest(costs) < least:
-                least = smallest(costs)
-                choice = first + lowest_bit(mask_bits(costs == least))
+def move_rows(rows: SparseRows, moves: Moves, start: int, stop: int) -> int:
+    """Gives the number of moves."""
+    count = 0
+    for row in range(start, stop):
+        own, weight = moves.labels[row], moves.weights[row]
+        choice = own if moves.wishes[row] == own else _wish(rows, moves, row, moves.lanes)
         if choice != own:
-            _add(rows, sums, row, own, -weight)
-            _add(rows, sums, row, choice, weight)
-            sums.labels[row] = choice
-            moves += 1
-    return moves
+            add_row(rows, moves.sums, row, own, -weight)
+            add_row(rows, moves.sums, row, choice, weight)
+            _appraise(moves, own)
+            _appraise(moves, choice)
+            moves.labels[row] = choice
+            count += 1
+    return count
+
+
+@Kernel
+def measure_rows(rows: SparseRows, moves: Moves, size: int, part: int) -> None:
+    for row in range(part * size, min(rows.count, (part + 1) * size)):
+        moves.norms[row] = norm(rows, row)

@@ -1,7 +1,6 @@
 """What the three estimators share."""
 
 import warnings
-import weakref
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from swiftcluster.blocks.among import few_labels
+from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.nearest import Nearest
 from swiftcluster.blocks.spread import mean_variance
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.arrays import Matrix
@@ -18,9 +18,6 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.solver.problem import SILENT, Iteration, Observer
 from swiftcluster.sources.memory import MemorySource
-
-# Kept beside the estimators, since predicting must not change them, nor add to their pickles.
-_PREPARED: "weakref.WeakKeyDictionary[Any, tuple[Any, Nearest]]" = weakref.WeakKeyDictionary()
 
 
 class _Verbose(Observer):
@@ -63,7 +60,7 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from rows to their nearest centres."""
         with validation.opened(self._new_rows(X), sample_weight, self, once=True) as source:
-            return -source.whole.tally(self._centers()).inertia
+            return -inertia_of(source.whole, self._centers())
 
     def _training_rows(self, data: Any) -> Matrix:
         validation.check_parameters(type(self), vars(self))
@@ -74,20 +71,22 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _new_rows(self, data: Any) -> Matrix:
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self, "cluster_centers_")
-        return validation.checked(data, self)
+        values, shape = validation.checked(data, self), np.shape(self.cluster_centers_)
+        if shape[1:] != values.shape[1:] or not shape[0]:
+            raise ValueError(
+                f"cluster_centers_ has shape {shape}, but X has {values.shape[1]} features"
+            )
+        return values
 
     def _centers(self) -> Array:
         return np.array(self.cluster_centers_, np.float64, order="C")
 
     def _labels(self, values: Matrix) -> Array:
-        # People reorder and edit `cluster_centers_`, also in place.
-        centers = np.asarray(self.cluster_centers_)
-        content = centers.shape, centers.tobytes()
-        known, nearest = _PREPARED.get(self, (None, None))
-        if nearest is None or known != content:
-            nearest = Nearest(self._centers(), np.arange(len(centers), dtype=np.int32))
-            _PREPARED[self] = content, nearest
-        return nearest.labels(values, validation.threads())
+        # People reorder and edit `cluster_centers_`, also in place, so nothing is kept of them.
+        if (labels := few_labels(values, np.ascontiguousarray(self.cluster_centers_))) is not None:
+            return labels
+        with validation.opened(values, None, self, once=True) as source:
+            return source.whole.assign(self._centers())
 
     def _shift_limit(self, source: MemorySource) -> float:
         """`tol` is relative to the data's variance."""
@@ -114,6 +113,12 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.algorithm == "elkan" and self.n_clusters == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster."
             warnings.warn(f"{message} Using 'lloyd' instead.", RuntimeWarning, stacklevel=3)
+
+
+def inertia_of(block: Block, centers: Array) -> float:
+    """Without the sums of a tally."""
+    squares = block.own_distances(centers)
+    return float((squares if block.weights is None else squares * block.weights).sum())
 
 
 def as_stored(centers: Array, values: Matrix) -> Array:

@@ -31,9 +31,10 @@ class BisectingKMeans(CenterEstimator, cluster.BisectingKMeans):  # type: ignore
         # Unlike the other two, scikit-learn's class does not scale `tol` by the variance.
         problem = Problem(int(self.n_clusters), limits=Limits(self.max_iter, shift=self.tol))
         by_size = self.bisecting_strategy == "largest_cluster"
+        narrow = not callable(self.init)
         with validation.opened(values, sample_weight, self) as source:
             run = starts.run(problem, self._observer(source))
-            found = bisect(source, run, starts.centers, self.n_init, by_size)
+            found = bisect(source, run, starts.centers, self.n_init, by_size, narrow)
         self._warn_of_missing_clusters(len(found.centers), values)
         self._keep_centers(found.centers.take(np.arange(problem.groups), 0, mode="clip"), values)
         self._tree, self.labels_, self.inertia_ = found.tree, found.labels, found.inertia

@@ -26,7 +26,7 @@ _USUAL_TOL = 1e-4
 class _WithDefaultTest(Limits):
     """After a search, the centres of many rows can drift for long and gain next to nothing."""
 
-    def reason(self, *state: Any) -> StopReason | None:  # type: ignore[override]
+    def reason(self, *state: Any) -> StopReason | None:
         return super().reason(*state) or Limits().reason(*state)
 
 

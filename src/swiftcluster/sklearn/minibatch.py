@@ -13,7 +13,7 @@ from swiftcluster.blocks.spread import mean_variance
 from swiftcluster.blocks.subset import Batches
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
-from swiftcluster.sklearn.base import CenterEstimator
+from swiftcluster.sklearn.base import CenterEstimator, inertia_of
 from swiftcluster.sklearn.starts import Starts, is_explicit, number_of_starts
 from swiftcluster.solver.minibatch import Progress, RunningCenters, settled
 from swiftcluster.solver.problem import Problem
@@ -39,7 +39,8 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
                 mean_variance(source.whole)  # Batches alone could miss a NaN.
             self._n_init = number_of_starts(self, 3)
             self._begin(source, size, self._n_init)
-            self.n_steps_, distance = self._take_steps(source, size)
+            with self._running.sampling(source):
+                self.n_steps_, distance = self._take_steps(source, size)
             self.n_iter_ = math.ceil(self.n_steps_ * size / source.count)
             self.inertia_ = distance * source.weight
             self._publish(source.whole)
@@ -94,7 +95,7 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
             rows = MemorySource(open_block(values, weights, block.team))
             found.append(settled(rows, starts.centers(rows, groups), starts.run(Problem(groups))))
         judge = samples.block() if tries > 1 else None
-        return min(found, key=lambda centers: judge.tally(centers).inertia if judge else 0)
+        return min(found, key=lambda centers: inertia_of(judge, centers) if judge else 0)
 
     def _take_steps(self, source: MemorySource, size: int) -> tuple[int, float]:
         """How many steps were taken, and the smoothed mean distance at the end."""
@@ -103,7 +104,7 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
         patience = math.inf if self.max_no_improvement is None else self.max_no_improvement
         supply = Batches(source.whole, size, running.random)
         for step in range(1, most + 1):
-            before = running.centers
+            before = running.centers if least_shift else 0
             distance = self._step(supply.block()) / size
             progress.add(distance)
             if self.verbose:
@@ -129,4 +130,4 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
         self._keep_centers(self._running.centers, block.values)
         if self.compute_labels:
             centers = self._centers()
-            self.inertia_, self.labels_ = block.tally(centers).inertia, block.assign(centers)
+            self.inertia_, self.labels_ = inertia_of(block, centers), block.assign(centers)

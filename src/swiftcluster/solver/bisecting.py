@@ -2,10 +2,11 @@
 
 import heapq
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from swiftcluster.blocks.among import leaf_labels
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.opening import open_block
 from swiftcluster.blocks.subset import Picker
@@ -13,6 +14,7 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.problem import SILENT, Run
 from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
+from swiftcluster.solver.sampling import is_sparse
 from swiftcluster.sources.memory import MemorySource
 
 Starter = Callable[[MemorySource, int], Array]
@@ -28,19 +30,10 @@ class Tree(NamedTuple):
     children: Array  # A node's first child, which its second follows; for a leaf, ~ its group.
 
     def labels(self, whole: Block) -> Array:
-        labels, picker = np.zeros(whole.count, np.int32), Picker(whole, whole.count)
-        if len(self.children) == 1:
-            return whole.assign(np.array(self.centers))  # All 0, but the values get checked.
-        waiting = [(0, np.arange(whole.count))]
-        while waiting:
-            node, rows = waiting.pop()
-            if (child := int(self.children[node])) < 0:
-                labels[rows] = ~child
-            elif len(rows):
-                block = open_block(picker.pick(rows) if node else whole.values, None, whole.team)
-                sides = block.assign(np.array(self.centers[child : child + 2]))
-                waiting += [(child + side, rows.compress(sides == side)) for side in (0, 1)]
-        return labels
+        centers, children = map(np.asarray, self)  # A loaded model may hold memory maps.
+        if len(children) == 1:
+            return whole.assign(centers)  # All 0, but the values get checked.
+        return leaf_labels(whole, centers, children)
 
 
 class Bisection(NamedTuple):
@@ -66,41 +59,60 @@ class _Halves(NamedTuple):
     squares: list[float]
 
 
-def bisect(source: MemorySource, run: Run, start: Starter, tries: int, by_size: bool) -> Bisection:
-    """Splits the group of most inertia, or of most rows, by the best of `tries` descents."""
+def bisect(
+    source: MemorySource, run: Run, start: Starter, tries: int, by_size: bool, narrow: bool
+) -> Bisection:
+    """Splits the group of most inertia, or of most rows, by the best of `tries` descents.
+
+    With `narrow`, `start` can do without the columns in which a group has no stored values.
+    """
     whole, groups = source.whole, run.problem.groups
     run = run._replace(problem=run.problem._replace(groups=2))
-    picker = Picker(whole, whole.count)
-    centers, children = [np.zeros(source.columns)], [-1]
+    opened = _opener(source, narrow)
+    centers, children = np.zeros((2 * groups - 1, source.columns)), [-1]
     leaves, unsplittable = [_Leaf(0, (), 0, np.arange(source.count), 0)], list[_Leaf]()
     while 0 < len(leaves) < groups - len(unsplittable):
         leaf = heapq.heappop(leaves)
-        values = picker.pick(leaf.rows) if leaf.node else whole.values
-        weights = None if whole.weights is None else whole.weights[leaf.rows]
-        halves = _halve(open_block(values, weights, whole.team), run, start, tries)
+        block, columns = opened(leaf.rows)
+        halves = _halve(block, run, start, tries)
         if halves is None:
             unsplittable.append(leaf)
             continue
+        children[leaf.node] = first = len(children)
+        centers[first : first + 2, columns] = halves.centers
         if run.observer is not SILENT:
-            run.observer.noted(f"New centroids from bisection: {halves.centers}")
-        children[leaf.node] = len(centers)
+            run.observer.noted(f"New centroids from bisection: {centers[first : first + 2]}")
         for side, squares in enumerate(halves.squares):
             rows = leaf.rows.compress(halves.sides == side)
             rank = -(len(rows) if by_size else squares)
-            heapq.heappush(leaves, _Leaf(rank, (*leaf.path, side), len(centers), rows, squares))
-            centers.append(halves.centers[side])
+            heapq.heappush(leaves, _Leaf(rank, (*leaf.path, side), first + side, rows, squares))
             children.append(-1)
     leaves = sorted(leaves + unsplittable, key=lambda leaf: leaf.path)
     if len(leaves) == 1:
         origin = np.zeros((1, source.columns))
         mean = whole.tally(origin).means(origin, source.team)
-        centers, leaves = [mean[0]], [leaves[0]._replace(squares=whole.tally(mean, True).inertia)]
+        centers, leaves = mean, [leaves[0]._replace(squares=whole.tally(mean, True).inertia)]
     labels = np.empty(source.count, np.int32)
     for group, leaf in enumerate(leaves):
         labels[leaf.rows], children[leaf.node] = group, ~group
-    tree = Tree(np.array(centers), np.array(children, np.int32))
+    tree = Tree(centers[: len(children)], np.array(children, np.int32))
     inertia = sum(leaf.squares for leaf in leaves)
     return Bisection(tree, tree.centers[[leaf.node for leaf in leaves]], labels, inertia)
+
+
+def _opener(source: MemorySource, narrow: bool) -> Callable[[Array], tuple[Block, Array | slice]]:
+    """What makes a block of some rows, and tells which columns it has."""
+    whole: Any = source.whole
+    if narrow and is_sparse(source):
+        return whole.narrowed
+    picker = Picker(whole, whole.count)
+
+    def opened(rows: Array) -> tuple[Block, slice]:
+        values = picker.pick(rows) if len(rows) < whole.count else whole.values
+        weights = None if whole.weights is None else whole.weights[rows]
+        return open_block(values, weights, whole.team), slice(None)
+
+    return opened
 
 
 def _halve(block: Block, run: Run, start: Starter, tries: int) -> _Halves | None:

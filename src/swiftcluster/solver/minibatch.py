@@ -1,6 +1,9 @@
 """Mini-batch k-means (Sculley 2010): each centre is the running mean of the rows it has won."""
 
+import contextlib
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from swiftcluster.kernels.minibatch import blend
 from swiftcluster.solver.descent import descend
 from swiftcluster.solver.problem import Run
 from swiftcluster.solver.repair import TooFewRowsError
+from swiftcluster.solver.sampling import is_sparse
 from swiftcluster.solver.stopping import Limits
 from swiftcluster.sources.memory import MemorySource
 
@@ -22,9 +26,30 @@ class RunningCenters:
     """Centres, and the weight that each has won so far."""
 
     def __init__(self, centers: Array, random: "np.random.Generator") -> None:
-        self.centers, self.weights = np.ascontiguousarray(centers), np.zeros(len(centers))
+        self._centers, self.weights = np.ascontiguousarray(centers), np.zeros(len(centers))
         self.reassigned = 0  # Centres that the last step moved onto rows.
         self.random, self._rows_since_review = random, 0
+        self._sums: Any = None
+
+    @property
+    def centers(self) -> Array:
+        return self._centers if self._sums is None else self._sums.means()
+
+    @centers.setter
+    def centers(self, centers: Array) -> None:
+        self._centers, self._sums = centers, None
+
+    @contextlib.contextmanager
+    def sampling(self, source: MemorySource) -> Iterator[None]:
+        """For the first steps, if they are many and all on samples of `source`."""
+        if is_sparse(source):
+            from swiftcluster.blocks.sparse_sums import RunningSums
+
+            self._sums = RunningSums(self._centers)
+        try:
+            yield
+        finally:
+            self.centers = self.centers
 
     def step(self, batch: Block, starving: float) -> float:
         """Takes in a batch, and gives its inertia beforehand.
@@ -34,18 +59,25 @@ class RunningCenters:
         self._rows_since_review += batch.count
         due = self._rows_since_review >= _ROWS_PER_GROUP_BETWEEN_REVIEWS * len(self.weights)
         due = due or not self.weights.all()
-        tally = batch.tally(self.centers)
-        self.weights += tally.weights
-        (groups, columns), centers = self.centers.shape, np.empty(self.centers.shape)
-        size = part_size(2 + columns / 2)
-        call = blend.bind(
-            tally.lines, tally.weights, self.weights, self.centers, centers, groups, columns, size
-        )
-        batch.team.run(call, parts_of(groups, size), centers.size / 2)
-        self.centers, self.reassigned = centers, 0
+        inertia = self._sums and self._sums.absorb(batch, self.weights)
+        if inertia is None:
+            inertia = self._blend(batch, self.centers)
+        self.reassigned = 0
         if due:
             self._rows_since_review = 0
             self._reassign(batch, starving)
+        return inertia
+
+    def _blend(self, batch: Block, before: Array) -> float:
+        tally = batch.tally(before)
+        self.weights += tally.weights
+        (groups, columns), after = before.shape, np.empty(before.shape)
+        size = part_size(2 + columns / 2)
+        call = blend.bind(
+            tally.lines, tally.weights, self.weights, before, after, groups, columns, size
+        )
+        batch.team.run(call, parts_of(groups, size), after.size / 2)
+        self.centers = after
         return tally.inertia
 
     def _reassign(self, batch: Block, starving: float) -> None:
@@ -55,10 +87,13 @@ class RunningCenters:
             return
         rows = np.arange(batch.count) if batch.weights is None else np.flatnonzero(batch.weights)
         count = min(count, len(rows) // 2, len(weights) - 1)
-        order = weights.argsort()
-        self.centers[order[:count]] = batch.take(self.random.choice(rows, count, replace=False))
+        order, rows = weights.argsort(), self.random.choice(rows, count, replace=False)
         # With no weight at all they would be the next to go.
-        weights[order[:count]] = weights[order[count]]
+        weights[order[:count]] = weight = weights[order[count]]
+        if self._sums is None:
+            self._centers[order[:count]] = batch.take(rows)
+        else:
+            self._sums.restart(order[:count], batch, rows, weight)
         self.reassigned = count
 
 
