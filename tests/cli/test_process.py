@@ -79,3 +79,11 @@ def test_any_name_can_be_shown_in_an_ascii_locale(shell):
     Path("in.csv").write_text("Größe,年齢\n1,5\n9,2\n4,4\n", "utf-8")
     process = start("fit", "in.csv", "-k", "2", env={"PYTHONIOENCODING": "latin-1"})
     assert rb"\u5e74" in process.communicate()[0]
+
+
+def test_the_exit_status_and_all_output_arrive(shell, customers):
+    Path("header.csv").write_text("a,b\n")
+    for words, status in (["customers.csv"], 0), (["header.csv"], 1), ([], 2):
+        process = start("fit", *words, "-k", "3", "-o", "-", env={"PYTHONUNBUFFERED": ""})
+        assert len(process.communicate()[0].splitlines()) == (0 if status else 61)
+        assert process.returncode == status
