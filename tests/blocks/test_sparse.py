@@ -57,6 +57,13 @@ def test_copies_of_some_rows(index_type, chosen):
     np.testing.assert_array_equal(block.own_distances(centers), before)
 
 
+def test_column_sums_add_up_over_several_calls(monkeypatch):
+    monkeypatch.setattr("swiftcluster.blocks.sparse.CELLS_AT_ONCE", 77)
+    rows = counts(0, 300, 70)
+    sums = SparseBlock(scipy.sparse.csr_array(rows), None, Team(1)).column_sums()
+    np.testing.assert_array_equal(sums, [rows.sum(0), np.square(rows).sum(0)])
+
+
 @pytest.mark.parametrize("spherical", [False, True])
 @pytest.mark.parametrize("groups", [5, 40])
 def test_moves_end_where_no_single_row_gains_by_moving(spherical, groups, monkeypatch):

@@ -20,10 +20,12 @@ from swiftcluster.kernels.sparse import (
     assign_by_dots,
     copy_entries,
     mark_columns,
+    sum_columns,
     transpose_centers,
 )
 from swiftcluster.kernels.subset import copy_rows
 
+CELLS_AT_ONCE = 1 << 20  # For one thread, between looks at Ctrl-C.
 _NO_GAPS, _PAIR = Constant(0), Constant(2)
 
 
@@ -121,13 +123,20 @@ class SparseBlock(Block):
         self.team.run(call, parts_of(count, size), out.size / 4)
         return out
 
+    def column_sums(self) -> tuple[Array, Array]:
+        """Each column's sum and sum of squares, weights aside."""
+        out = np.zeros((self.columns, 2))
+        for start in range(0, self.cells, CELLS_AT_ONCE):
+            sum_columns(self.rows, out, start, min(start + CELLS_AT_ONCE, self.cells))
+        return out[:, 0], out[:, 1]
+
     def subset(self, rows: Array) -> "SparseBlock":
         return self._of(self._copied(rows), rows, self.columns)
 
     def narrowed(self, rows: Array) -> tuple["SparseBlock", Array]:
         """Some rows with only the columns that they use, and those columns."""
         copy, used = self._copied(rows), np.zeros(self.columns, np.uint8)
-        cells, size = len(copy.indices), 1 << 22  # Threads would fight over the cache lines.
+        cells, size = len(copy.indices), CELLS_AT_ONCE  # Threads would fight over the cache lines.
         self.team.run(
             mark_columns.bind(copy.indices, used, cells, size), parts_of(cells, size), cells
         )

@@ -3,12 +3,11 @@
 import numpy as np
 
 from swiftcluster.blocks.matrix import part_size, parts_of, room, rounded_up
-from swiftcluster.blocks.sparse import SparseBlock, dots_part
+from swiftcluster.blocks.sparse import CELLS_AT_ONCE, SparseBlock, dots_part
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.sparse_sums import Sums, add_rows, clear_sums, find_means
 
-_CELLS_AT_ONCE = 1 << 20  # That one thread adds between looks at Ctrl-C.
 _CANCELLED = 1e-8  # Distances this far below the squared lengths have lost half their digits.
 
 
@@ -21,7 +20,7 @@ def new_sums(groups: int, columns: int, lanes: int, dtype: type) -> Sums:
 
 
 def add_to_sums(sums: Sums, block: SparseBlock, labels: Array, weights: Array) -> None:
-    step = 1 + _CELLS_AT_ONCE * block.count // (block.cells + block.count)
+    step = 1 + CELLS_AT_ONCE * block.count // (block.cells + block.count)
     for start in range(0, block.count, step):
         add_rows(block.rows, sums, labels, weights, start, min(start + step, block.count))
 

@@ -249,6 +249,14 @@ def mark_columns(indices: Array, used: Array, count: int, size: int, part: int) 
         used[indices[at]] = 1
 
 
+@Kernel
+def sum_columns(rows: SparseRows, out: Array, start: int, stop: int) -> None:
+    """Adds some stored values, and their squares, to `out`, which is m x 2."""
+    for at in range(start, stop):
+        out[2 * rows.indices[at]] += rows.values[at]
+        out[2 * rows.indices[at] + 1] += rows.values[at] * rows.values[at]
+
+
 class SparseScreen(Record):
     """The candidates of a round of k-means++, column by column."""
 
