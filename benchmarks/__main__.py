@@ -1,12 +1,14 @@
 """Runs benchmarks and prints Markdown tables."""
 
 import argparse
+import compileall
 import importlib
 import os
 import platform
 import warnings
 from pathlib import Path
 
+import swiftcluster
 from benchmarks import workloads
 from swiftcluster.kernels.machine import target
 
@@ -31,6 +33,7 @@ if __name__ == "__main__":
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     workloads.ONLY.update(filter(None, options.only.split(",")))
+    compileall.compile_dir(Path(swiftcluster.__file__).parent, quiet=1)  # As installing does.
     warnings.simplefilter("ignore")
     print(
         f"{os.cpu_count()} CPUs ({target.CPU}, {target.NAME}), Python {platform.python_version()}"

@@ -48,8 +48,8 @@ class Clustering:
         self.history, self.stop_reason = solution.history, solution.reason
         self.iterations = len(solution.history)
         self._solution, self._preparation, self._threads = solution, preparation, threads
-        self._predictor = Predictor(preparation, solution.centers, solution.tie_order, threads)
-        self._room = room
+        self.predictor = Predictor(preparation, solution.centers, solution.tie_order, threads)
+        self.total_weight, self._room = float(solution.weights.sum()), room
         self._figures: Callable[[], ColumnFigures | None] | ColumnFigures | None = census.figures
 
     @property
@@ -128,10 +128,10 @@ class Clustering:
 
     def _measured(self, data: Any, measure: str) -> Any:
         if not kinds.may_be_large(data, kinds.NO_LIMIT):
-            return getattr(self._predictor, measure)(data)
+            return getattr(self.predictor, measure)(data)
         from swiftcluster.large.predicting import measured
 
-        return measured(data, self._predictor, measure, self._room)
+        return measured(data, self.predictor, measure, self._room)
 
 
 def load(

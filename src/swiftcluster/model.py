@@ -207,11 +207,9 @@ class ClusterModel:
         with Team(self.threads) as team, self._dataset.open(self._preparation, team) as data:
             yield data
 
-    def _problem_for(self, data: OpenDataset, groups: int | None = None) -> Problem:
-        """The problem in the space that is clustered, optionally for another number of groups."""
+    def _problem_for(self, data: OpenDataset) -> Problem:
+        """The problem in the space that is clustered."""
         problem, preparation, rows = self._problem, data.preparation, data.source.count
-        if groups is not None:
-            problem = problem._replace(groups=groups)
         _check_rows(rows, problem.groups, problem.fixed_centers)
         if self._group_size:
             sizes = options.feasible_sizes(self._group_size, rows, problem.groups)

@@ -10,7 +10,7 @@ from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner
 from swiftcluster.blocks.direct import DirectAssigner
 from swiftcluster.blocks.matrix import rows_of
-from swiftcluster.blocks.pair import PairAssigner
+from swiftcluster.blocks.mileage import MileageAssigner
 from swiftcluster.kernels.machine.target import HAS_VNNI
 from swiftcluster.kernels.machine.team import Team
 from tests import awkward, oracle
@@ -48,6 +48,10 @@ def bounds(bits, random):
     return lambda *arguments: BoundAssigner(*arguments, bits=bits, **options)
 
 
+def mileage(*arguments):
+    return MileageAssigner(*arguments, keep=True)
+
+
 def boxes(random):
     options = {"digits": int(random.integers(1, 4)), "keep": bool(random.integers(5))}
     return lambda *arguments: BoxAssigner(*arguments, **options)
@@ -66,8 +70,25 @@ def test_scan(table):
 
 
 @given(awkward.tables([2, 5, 19]))
-def test_pair(table):
-    check(*table, lambda *arguments: PairAssigner(*arguments, keep=True), counts=[2])
+def test_mileage(table):
+    check(*table, mileage, counts=[1, 2, 2, 3, 33])
+
+
+@given(awkward.tables([2, 19]))
+@settings(max_examples=30)
+def test_mileage_with_gaps(table):
+    data, random = table
+    data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
+    check(data, random, mileage, gaps=True, counts=[2, 7])
+
+
+@given(awkward.tables([2, 19, 100], rows=(40, 3000)))
+@settings(max_examples=60)
+def test_whatever_the_planner_chooses(table):
+    data, random = table
+    shifted = data + 10.0 ** random.integers(10) * random.integers(2, size=(len(data), 1))
+    once = not random.integers(4)
+    check(shifted, random, lambda *arguments: planner.plan(*arguments, once=once))
 
 
 @given(awkward.tables([2, 6], rows=(40, 6000)))
@@ -118,7 +139,7 @@ def test_every_float16_is_read_exactly():
 @pytest.mark.skipif(not HAS_VNNI, reason="this build has no 8-bit screen")
 def test_8_bits_step_aside_where_they_rule_out_little():
     random = np.random.default_rng(0)
-    fine = random.standard_normal((3000, 256)) + 1000 * random.integers(2, size=(3000, 1))
+    fine = random.standard_normal((3000, 256)) + 30 * random.integers(2, size=(3000, 1))
     coarse = 5 * random.standard_normal((64, 256))[random.integers(64, size=3000)]
     coarse[:64] = np.unique(coarse, axis=0)
     for data, strategy in (fine, "16-bit"), (coarse, "8-bit"):
@@ -129,14 +150,27 @@ def test_8_bits_step_aside_where_they_rule_out_little():
         assert block.strategy.startswith(strategy)
 
 
-def test_any_screen_steps_aside_where_offsets_swamp_the_detail():
+@pytest.mark.parametrize("once", [False, True])
+@pytest.mark.parametrize("columns", [2, 19, 100])
+def test_any_screen_steps_aside_at_once_where_offsets_swamp_the_detail(columns, once):
     random = np.random.default_rng(0)
-    data = random.standard_normal((3000, 19)) + 1e9 * random.integers(2, size=(3000, 1))
+    data = random.standard_normal((5000, columns)) + 1e9 * random.integers(2, size=(5000, 1))
+    centers = data[:64] + random.random(columns)
+    with Team(2) as team:
+        block = Block(data, None, team, once=once)
+        np.testing.assert_array_equal(block.assign(centers), oracle.nearest(data, centers))
+    assert block.strategy.startswith("float64")
+
+
+def test_a_screen_comes_back_once_the_centres_have_parted():
+    data = np.random.default_rng(0).standard_normal((5000, 19))
     with Team(1) as team:
         block = Block(data, None, team)
-        for _ in range(5):
-            block.assign(data[:64] + random.random(19))
-    assert block.strategy == "direct float64"
+        block.assign(np.zeros((64, 19)))
+        assert block.strategy.startswith("float64")
+        labels = block.assign(data[:64].copy())
+    assert block.strategy.startswith("16-bit")
+    np.testing.assert_array_equal(labels, oracle.nearest(data, data[:64]))
 
 
 def test_the_planner_keeps_no_wide_copy_of_large_narrow_data():

@@ -52,7 +52,7 @@ class Block:
         self._assigner: planner.Assigner | None = None
         self._ledger: Ledger | None = None
         self._centers: Array | None = None
-        self._groups, self._seeks_copies = 0, False
+        self._groups = 0
 
     @property
     def strategy(self) -> str:
@@ -78,21 +78,16 @@ class Block:
         from swiftcluster.blocks.limits import LimitedAssigner
 
         self._assigner = LimitedAssigner(self._direct(), self.weights, fewest, most)
-        self._centers, self._seeks_copies = None, False
+        self._centers = None
 
     def assign(self, centers: Array) -> Array:
         """Each row's nearest centre. The next call overwrites the array."""
         if centers is not self._centers:
             if len(centers) != self._groups:
                 self._ledger = None
-            if (
-                self._assigner is None
-                or len(centers) != self._groups
-                or planner.too_coarse(self._assigner, self.rows)
-            ):
+            if self._assigner is None or len(centers) != self._groups:
                 self._assigner, self._groups = self._plan(centers), len(centers)
-                self._seeks_copies = planner.suffers_from_ties(self._assigner, self.cells, centers)
-            self._assigner.assign(self._without_copies(centers))
+            self._assigner.assign(centers)
             self._check()
             self._centers = centers
         return self._labels[: self.count]
@@ -106,6 +101,13 @@ class Block:
         elif afresh:
             self._ledger.forget(centers)
         return self._ledger.update(centers)
+
+    def refilled(self) -> None:
+        """The values have changed in place. Only a block made for one pass allows that."""
+        assert self._once
+        self._centers = None
+        if self._ledger:
+            self._ledger.clear()
 
     def forget_sums(self) -> None:
         """Makes the next tally's last bits independent of all passes before it."""
@@ -194,19 +196,6 @@ class Block:
             stop = min(self.count, start + step)
             kernels.add_column_squares(self.rows, labels, weights, means, out, start, stop)
         return out
-
-    def _without_copies(self, centers: Array) -> Array:
-        """Sends later copies of a centre far away: they never win, but tie for all its rows."""
-        if self._seeks_copies:
-            marks = np.einsum("ij,j->i", centers, np.cos(np.arange(self.columns)))
-            order = marks.argsort(kind="stable")
-            at = np.flatnonzero(np.diff(marks[order]) == 0)
-            copies = order[at + 1][(centers[order[at + 1]] == centers[order[at]]).all(1)]
-            self._seeks_copies = len(copies) > 0  # Once repaired, they do not come back.
-            if len(copies):
-                centers = centers.copy()
-                centers[copies] = 1e6 * kernels.LARGEST_VALUE
-        return centers
 
     def _distance_cost(self) -> float:
         """Roughly the nanoseconds that measuring one row against one centre takes."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from swiftcluster.blocks.codes import new_codes, new_panels
-from swiftcluster.blocks.matrix import frame_of, parts_of, room, rounded_up, rows_of
+from swiftcluster.blocks.matrix import UNLIMITED, frame_of, parts_of, room, rounded_up, rows_of
 from swiftcluster.kernels import bounds as kernels
 from swiftcluster.kernels import chunks
 from swiftcluster.kernels.leagues import Leagues, move_centers, project_on_main_axes
@@ -69,6 +69,7 @@ class BoundAssigner:
             drifts=room(slots, np.float32),
             vector_drifts=room(slots // LANES, np.float32),
         )
+        self.allowance = np.full(1, UNLIMITED)
         self._bounds: chunks.Bounds = chunks.Bounds(
             codes=codes,
             kept=keep,
@@ -77,11 +78,12 @@ class BoundAssigner:
             slots=room(places, np.int32),
             upper=room(places, np.float32),
             lower=room(places * count, np.float32),
-            effort=np.zeros((team.threads, kernels.EFFORT_WIDTH), np.int64),
+            allowance=self.allowance,
+            # What scoring in 16 bits would take longer.
+            credit=codes.width * min(slots, 1 << shift) // 128 if bits == 8 else 0,
         )
         self.name = f"{bits}-bit screen" + (f", bounds on {count} sets of centres" if keep else "")
         self.bits: int = bits
-        self.groups, self.passes = groups, 0
         self._team, self._centers = team, rows_of(centers)
         self._move = move_centers.bind(self._leagues, self._centers, centers, 0)
         self._call = kernels.assign_by_bounds.bind(rows, self._bounds, self._leagues, centers, 0)
@@ -93,11 +95,5 @@ class BoundAssigner:
         self._team.run(self._move, self._leagues.slots // LANES, centers.size)
         self._call[3], self._call[4] = centers, self._known
         self._team.run(self._call, self._chunks, self._work)
-        self.passes += 1
-        self._known = chunks.BOUNDS if self._bounds.kept else chunks.NOTHING
-
-    def effort(self) -> tuple[int, int]:
-        """How many distances have been screened so far, and how many rechecked exactly."""
-        effort = np.add.reduce(self._bounds.effort).tolist()
-        screened = effort[kernels.SCORED] * min(self._leagues.slots, 1 << self._leagues.shift)
-        return screened, effort[kernels.RECHECKED]
+        whole = self._bounds.kept and self.allowance[0] >= 0
+        self._known = chunks.BOUNDS if whole else chunks.NOTHING

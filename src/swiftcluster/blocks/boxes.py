@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from swiftcluster.blocks.matrix import frame_of, part_size, parts_of, room, rounded_up, rows_of
+from swiftcluster.blocks.matrix import (
+    UNLIMITED,
+    frame_of,
+    part_size,
+    parts_of,
+    room,
+    rounded_up,
+    rows_of,
+)
 from swiftcluster.kernels import boxes
 from swiftcluster.kernels.frame import Frame
 from swiftcluster.kernels.machine.language import Array, Constant
@@ -31,6 +39,7 @@ class _CenterLists:
             room=entries,
             names=room(lists * entries, np.int32),
             values=room(lists * entries * columns, np.float32),
+            allowance=np.full(1, UNLIMITED),
         )
         self._centers = rows_of(centers)
         self._call = list_centers.bind(self._centers, self.lists)
@@ -45,7 +54,7 @@ class ScanAssigner:
 
     def __init__(self, rows: Rows, labels: Array, centers: Array, team: Team) -> None:
         self._centers = _CenterLists(frame_of(rows), rows.columns, rows.gaps, centers, 1)
-        cost = scan_cost(rows.columns, len(centers))
+        self.allowance, cost = self._centers.lists.allowance, scan_cost(rows.columns, len(centers))
         size = part_size(cost, TILE)
         self._call = assign_by_scan.bind(rows, self._centers.lists, centers, labels, size)
         self._team, self._parts, self._work = team, parts_of(rows.count, size), rows.count * cost
@@ -86,12 +95,14 @@ class BoxAssigner:
             rows, tiles, self._centers.lists, centers, labels, 0
         )
         self._work = rows.count * (3 + len(centers) / 256)
+        self.allowance = self._centers.lists.allowance
 
     def assign(self, centers: Array) -> None:
         self._centers.fill(centers)
         self._call[3], self._call[5] = centers, self._known
         self._team.run(self._call, self._sections, self._work)
-        self._known = boxes.OWNERS if self._tiles.kept else boxes.NOTHING
+        whole = self._tiles.kept and self.allowance[0] >= 0
+        self._known = boxes.OWNERS if whole else boxes.NOTHING
 
 
 def _new_tiles(rows: Rows, groups: int, digits: int, keep: bool, threads: int) -> Tiles:

@@ -8,6 +8,7 @@ from swiftcluster.kernels.frame import Frame, locate
 from swiftcluster.kernels.machine.language import Array, Constant
 from swiftcluster.kernels.rows import FEW_COLUMNS, Rows
 
+UNLIMITED = 1 << 62  # An allowance that never runs out.
 _ADJACENT = Constant(1)
 _FLAGS = Constant(0), Constant(1)
 _CACHE_LINE = 64
@@ -45,6 +46,13 @@ def frame_of(rows: Rows) -> Frame:
     limit = 100 if narrow else 450
     exponent = max(-limit, min(limit, -(math.frexp(spread[0])[1] // 2)))
     return Frame(origin=origin.astype(np.float32) if narrow else origin, unit=2.0**exponent)
+
+
+def distinct_rows(values: Array) -> Array:
+    """The places, in order, of the rows that are not copies of earlier ones."""
+    whole = np.add(values, 0.0, order="C")  # Adding 0 gives -0.0 the bytes of 0.0.
+    as_bytes = whole.view(f"V{whole.shape[1] * whole.itemsize}")
+    return np.sort(np.unique(as_bytes, return_index=True)[1])
 
 
 def room(count: int, dtype: type) -> Array:

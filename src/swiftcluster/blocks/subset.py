@@ -7,7 +7,6 @@ import numpy as np
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import part_size, parts_of
 from swiftcluster.blocks.opening import open_block
-from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.subset import copy_rows
 
@@ -31,23 +30,13 @@ class Picker:
         return self._room[:count]
 
 
-class _Refillable(Block):
-    def refilled(self) -> None:
-        """The values have changed. Made for one pass, the assigner has kept nothing of them."""
-        self._centers = None
-
-    def tally(self, centers: Array, afresh: bool = False) -> Tally:
-        # A ledger would take the same array of centres to mean that nothing has changed.
-        return super().tally(centers.view(), afresh=True)
-
-
 class Batches:
     """Samples of one size, drawn by weight with replacement, whose rows then count alike."""
 
     def __init__(self, block: Block, size: int, random: "np.random.Generator") -> None:
         self._block, self._size, self._random = block, size, random
         self._picker = Picker(block, size)
-        self._last: _Refillable | None = None
+        self._last: Block | None = None
         self._cumulative = None if block.weights is None else np.cumsum(block.weights)
 
     def values(self) -> Any:
@@ -62,6 +51,6 @@ class Batches:
         values, team = self.values(), self._block.team
         if not self._picker.reuses:
             return open_block(values, None, team, once=True)
-        self._last = self._last or _Refillable(values, None, team, once=True)
+        self._last = self._last or Block(values, None, team, once=True)
         self._last.refilled()
         return self._last

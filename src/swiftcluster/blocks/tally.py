@@ -119,14 +119,14 @@ class Ledger:
         size = part_size(cost, 8)
         post = kernels.post_drafts.bind(self._books, columns, centers, centers, size)
         self._posting = post, parts_of(groups, size), groups * cost
-        self._forget()
+        self.clear()
 
     def forget(self, centers: Array) -> None:
         """Makes the next update count every row afresh, unless that is what the last one did."""
         if self._passes != 1 or centers is not self._centers:
-            self._forget()
+            self.clear()
 
-    def _forget(self) -> None:
+    def clear(self) -> None:
         self._passes = 0
         self._books.counted[: self._rows.count] = -1
         self._books.sums.fill(0)

@@ -29,6 +29,8 @@ from swiftcluster.kernels.leagues import Leagues, league_end
 from swiftcluster.kernels.machine.language import Array, Kernel, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
+    atomic_add,
+    atomic_load,
     bits_of,
     evens,
     floats,
@@ -61,11 +63,9 @@ from swiftcluster.kernels.panels import (
 from swiftcluster.kernels.recheck import recheck_listed
 from swiftcluster.kernels.rows import INFINITY, Rows
 
+_ABANDONED = -1 << 62  # No credit from a chunk still under way can hide that one was skipped.
 _NO_KEY = 0x7F000000
 _LAST_KEY = 0x7FFFFFFF  # Comparisons with this one are compiled away.
-
-# The columns of `Bounds.effort`.
-SCORED, RECHECKED, EFFORT_WIDTH = 0, 1, 16
 
 
 @inline
@@ -185,6 +185,9 @@ def assign_by_bounds(
         local_ints(KEYS),
         local(0.0, LARGEST_CHUNK),
     )
+    if atomic_load(bounds.allowance, 0) < 0:
+        bounds.allowance[0] = _ABANDONED
+        return
     if known == BOUNDS:
         loosen(bounds, leagues, chunk)
     else:
@@ -196,25 +199,24 @@ def assign_by_bounds(
         store(chunk.held, at, load(chunk.winners, at, LANES) >> leagues.shift)
         store(chunk.keys, at, ints(_NO_KEY, LANES))
         store(chunk.keys, BEST + at, ints(_NO_KEY, LANES))
-    margin, effort = (
-        margins(leagues.panels, leagues.slots, 23 - leagues.shift),
-        worker * EFFORT_WIDTH,
-    )
+    margin, earned = margins(leagues.panels, leagues.slots, 23 - leagues.shift), 0
     for league in range(leagues.count):
         length = list_rows(bounds, leagues, chunk, league)
         if length:
             _score_listed(bounds.codes, leagues, chunk, league, length)
             _take_scores(bounds, leagues, chunk, league, margin)
-            bounds.effort[effort + SCORED] += length
+            earned += length * bounds.credit
     _crown(bounds, leagues, chunk, margin)
     if find_open(bounds, leagues, chunk):
         for at in range(chunk.size):
             chunk.nearest[at] = INFINITY
         for league in range(leagues.count):
             length = list_rows(bounds, leagues, chunk, league)
-            bounds.effort[effort + RECHECKED] += recheck_listed(
+            earned -= (20 + rows.columns // 12) * recheck_listed(
                 rows, bounds, leagues, chunk, centers, league, length, margin
             )
+    if earned:
+        atomic_add(bounds.allowance, 0, earned)
     for at in range(0, chunk.size, LANES):
         slots = maximum(load(chunk.winners, at, LANES), 0)
         if mask_bits(slots != load(bounds.slots, chunk.place + at, LANES)):

@@ -6,6 +6,7 @@ its rows. Other tiles are scanned in float32, and close calls go to the definiti
 
 from swiftcluster.kernels.machine.language import Array, Kernel, inline
 from swiftcluster.kernels.machine.simd import (
+    atomic_load,
     floats,
     ints,
     lane_numbers,
@@ -15,6 +16,7 @@ from swiftcluster.kernels.machine.simd import (
     lowest_bit,
     mask_bits,
     multiply_add,
+    root,
     select,
     smallest,
     store,
@@ -23,7 +25,7 @@ from swiftcluster.kernels.machine.simd import (
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.rows import INFINITY, Rows
 from swiftcluster.kernels.sorting import FAN_BITS, LEVELS, Section, Tiles, arrange, node_at
-from swiftcluster.kernels.tiles import FAR, SLACK, TILE, Candidates, blur, decide, scan
+from swiftcluster.kernels.tiles import FAR, SLACK, TILE, Candidates, blur, can_afford, decide, scan
 
 MOST_BOX_COLUMNS = 8
 _LISTS = LEVELS + 1
@@ -72,7 +74,8 @@ def _narrow(tiles: Tiles, lists: Candidates, node: int, parent: int, count: int,
     # Over the box, d(x, c)^2 - d(x, favorite)^2 is linear in x, so it is at least its value at the
     # middle less sum(side * |c - favorite|).
     margin = margin if nearest < FAR else INFINITY
-    bar = multiply_add(diagonal * SLACK, diagonal, nearest * (1 + SLACK) + margin)
+    doubt = margin * (2 * (diagonal + root(nearest)) + margin)
+    bar = multiply_add(diagonal * SLACK, diagonal, doubt + nearest * (1 + SLACK))
     kept = 0
     for at in range(0, count, LANES):
         squares, swing = floats(0, LANES), bar
@@ -122,6 +125,8 @@ def assign_by_boxes(
     first = part * tiles.section
     place = first if tiles.kept else worker * tiles.section
     section = Section(first, min(tiles.section, rows.count - first), place)
+    if atomic_load(lists.allowance, 0) < 0:
+        return
     if known == NOTHING:
         arrange(rows, tiles, section, worker)
     # The list that each level's current box left, and its length.
@@ -144,6 +149,8 @@ def assign_by_boxes(
         if not settled:
             start, margin = (place + at) * tiles.columns, _margin(tiles, node)
             close = scan(lists, chosen[0], count, tiles.values, start, margin, winners)
+            if not can_afford(lists, close, count):
+                return
             while close:
                 row = first + tiles.order[place + at + lowest_bit(close)]
                 winners[lowest_bit(close)] = decide(rows, row, centers, lists, chosen[0], count)

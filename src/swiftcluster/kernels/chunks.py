@@ -42,7 +42,8 @@ class Bounds(Record):
     slots: Array  # The slot of each row's centre.
     upper: Array
     lower: Array  # Chunk by chunk, league by league.
-    effort: Array  # For each worker.
+    allowance: Array  # Nanoseconds left for close calls. Below 0, the pass is abandoned.
+    credit: int  # What scoring one row against a league adds to that.
 
 
 class Chunk(NamedTuple):

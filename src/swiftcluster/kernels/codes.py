@@ -55,6 +55,12 @@ class Codes(Record):
 
 
 @inline
+def rough_root(squares: Vector) -> Vector:
+    """Halving a float's bits gives a little more than its square root, far more cheaply."""
+    return from_bits((bits_of(squares) >> 1) + 0x1FC00001)
+
+
+@inline
 def lane_totals(tree: Array) -> Vector:
     """The sum of each of the first `LANES` vectors, by pairwise merges into the room after them."""
     for node in range(LANES - 1):

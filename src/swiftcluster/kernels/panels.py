@@ -1,13 +1,11 @@
 """Centres as codes, one to a lane; the distances from coded rows to them; and their margins."""
 
-from swiftcluster.kernels.codes import BYTE_OFFSETS, ROUNDOFF, Codes, encode
+from swiftcluster.kernels.codes import BYTE_OFFSETS, ROUNDOFF, Codes, encode, rough_root
 from swiftcluster.kernels.machine.language import Array, Literal, Record, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
-    bits_of,
     dot_step,
     floats,
-    from_bits,
     ints,
     lane_numbers,
     load,
@@ -180,8 +178,7 @@ def rounding_norms(codes: Codes, place: int, margin: Vector, lanes: Literal) -> 
 
 @inline
 def _slop(length: Vector, norms: Vector, errors: Vector, margin: Vector) -> Vector:
-    # Halving a float's bits gives a little more than its square root, far more cheaply.
-    lengths = from_bits((bits_of(norms) >> 1) + 0x1FC00001)
+    lengths = rough_root(norms)
     return errors + FLOOR + minimum((lengths + length) * margin[_RELATIVE], margin[_ABSOLUTE])
 
 

@@ -1,10 +1,11 @@
 """Rows as float32 tiles, a row to a lane, and finding their nearest among a list of centres."""
 
-from swiftcluster.kernels.codes import ROUNDOFF, framed_row
+from swiftcluster.kernels.codes import ROUNDOFF, framed_row, rough_root
 from swiftcluster.kernels.frame import Frame
 from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
 from swiftcluster.kernels.machine.simd import (
     Vector,
+    atomic_add,
     bits_of,
     evens,
     floats,
@@ -38,7 +39,7 @@ MOST_COLUMNS = 32
 # squared distance beyond `FAR`, which may be to a clamped centre.
 _CLAMP, TAME, FAR = 1e16, 1e12, 1e30
 SLACK = 2.0**-15
-_UNDERFLOW = 1e-28
+_UNDERFLOW = 1e-14
 _VECTORS = 4 if LANES == 16 else 2
 _TILE_ROOM, _SQUARE_ROOM = TILE * MOST_COLUMNS, 2 * LANES
 _STAGES = LANES.bit_length() - 1
@@ -54,6 +55,7 @@ class Candidates(Record):
     room: int  # Entries in a list, with a vector to spare.
     names: Array
     values: Array  # List by list, column by column.
+    allowance: Array  # Nanoseconds left for close calls. Below 0, the pass is abandoned.
 
 
 @inline
@@ -121,13 +123,11 @@ def list_centers(centers: Rows, lists: Candidates) -> None:
 
 @inline
 def blur(longest: float) -> float:
-    """What rounding can add to the gap between two squared distances, beyond `SLACK` of each.
+    """What rounding can add to the gap between two distances from a row, beyond `SLACK` of each.
 
-    It moves a distance d from a row by e: 5 roundoffs of the row's length, and a few of d. So it
-    moves d^2 by 2de + e^2, which is at most t d^2 + (1 + 1/t) e^2 for any t, here `SLACK` / 2.5.
+    It moves each by 5 roundoffs of the row's length, and a box's middle is off by one more.
     """
-    error = 12 * ROUNDOFF * longest
-    return error * error / SLACK + _UNDERFLOW if longest < TAME else INFINITY
+    return 14 * ROUNDOFF * longest + _UNDERFLOW if longest < TAME else INFINITY
 
 
 @inline
@@ -160,7 +160,8 @@ def scan(
         for vector in range(_VECTORS):
             store(out, lane + vector * LANES, winners[vector])
             best = from_bits(bests[vector])
-            clear = from_bits(seconds[vector]) > multiply_add(best, 1 + 2 * SLACK, margin)
+            doubt = margin * (2 * rough_root(best) + margin)
+            clear = from_bits(seconds[vector]) > multiply_add(best, 1 + 2 * SLACK, doubt)
             close |= mask_bits(~(clear & (best < FAR))) << lane + vector * LANES
     return close
 
@@ -176,6 +177,15 @@ def decide(rows: Rows, row: int, centers: Array, lists: Candidates, chosen: int,
     return label
 
 
+@inline
+def can_afford(lists: Candidates, close: int, count: int) -> bool:
+    """Pays for deciding the rows that are bits of `close`, each among `count` centres."""
+    cost = 0
+    while close:
+        cost, close = cost + count * (2 + lists.columns // 2), close & close - 1
+    return not cost or atomic_add(lists.allowance, 0, -cost) >= cost
+
+
 @Kernel
 def assign_by_scan(
     rows: Rows, lists: Candidates, centers: Array, labels: Array, size: int, part: int
@@ -186,6 +196,8 @@ def assign_by_scan(
         count = min(TILE, rows.count - first)
         margin = blur(fill_tile(rows, lists.frame, first, count, tile, 0))
         close = scan(lists, 0, lists.groups, tile, 0, margin, winners)
+        if not can_afford(lists, close, lists.groups):
+            return
         while close and lowest_bit(close) < count and not rows.unusable[0]:
             row = first + lowest_bit(close)
             winners[row - first] = decide(rows, row, centers, lists, 0, lists.groups)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import distinct_rows
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import Run
 from swiftcluster.solver.repair import tally_all
@@ -50,9 +51,7 @@ def summary(source: Source, centers: Array, size: int, run: Run) -> Source:
     sample = importance_sample(source, centers, size, run).whole
     assert sample is not None
     cells = sample.take(slice(None))
-    # Copies of a row would tie for every row near them. A random projection tells rows apart.
-    marks = np.einsum("ij,j->i", cells, run.random.random(source.columns))
-    cells = cells[np.unique(marks, return_index=True)[1]]
+    cells = cells[distinct_rows(cells)]  # Copies of a row would tie for every row near them.
     tally = tally_all(source, cells)
     used = tally.members > 0
     means = tally.means(cells, source.team)[used]

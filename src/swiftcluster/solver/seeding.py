@@ -7,6 +7,7 @@ import operator
 import numpy as np
 
 from swiftcluster.blocks.block import Block
+from swiftcluster.blocks.matrix import distinct_rows
 from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.seeding import MOST_CANDIDATES
@@ -107,9 +108,7 @@ def _greedy(source: Source, centers: Array, run: Run, trials: int = 0) -> Array:
 def _first_distinct(keys: Array, rows: Array, count: int) -> tuple[Array, Array]:
     """The `count` distinct rows with the lowest keys, in order."""
     order = np.argsort(keys, kind="stable")
-    # Adding 0 makes -0.0 and 0.0 the same bytes.
-    whole_rows = (rows[order] + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))
-    chosen = order[np.sort(np.unique(whole_rows, return_index=True)[1])[:count]]
+    chosen = order[distinct_rows(rows[order])[:count]]
     return keys[chosen], rows[chosen]
 
 

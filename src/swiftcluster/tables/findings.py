@@ -85,7 +85,7 @@ class Findings:
         summary, clustering = self.summary, self.clustering
         middles, units = summary.overall_means, summary.deviations
         if len(self.outlying):  # One wild value can make every other difference look small.
-            layout = clustering._preparation.layout
+            layout = clustering.predictor.preparation.layout
             rest = moments_without(self.outlying, clustering.group_ids, self.features, layout)
             middles, units = rest.means, np.where(rest.deviations > 0, rest.deviations, units)
         return np.nan_to_num((summary.means - middles) / np.where(units > 0, units, np.nan))
@@ -93,7 +93,7 @@ class Findings:
     def traits(self, group: int) -> str:
         """What sets a group apart, in a few words."""
         contrasts = self.contrasts[group]
-        one_hot = self.clustering._preparation.layout.one_hot
+        one_hot = self.clustering.predictor.preparation.layout.one_hot
         # That a category is rare in a group says less than which one is common.
         strengths = np.where(one_hot, contrasts, np.abs(contrasts))
         words = []

@@ -32,7 +32,7 @@ class Grouping:
         check_streamable(parts, form)
         self._parts, self._clustering, self._form = parts, clustering, form
         self.outline, self.sizes = Outline(), np.zeros(len(clustering.sizes), np.int64)
-        self._spread = np.sqrt(clustering.inertia / clustering._solution.weights.sum())
+        self._spread = np.sqrt(clustering.inertia / clustering.total_weight)
         self._far = 0
 
     @property
@@ -49,12 +49,12 @@ class Grouping:
         ]
 
     def __iter__(self) -> Iterator[Grouped]:
-        parts, layout, kinds = self._parts, self._clustering._preparation.layout, None
+        parts, layout, kinds = self._parts, self._clustering.predictor.preparation.layout, None
         form = self._form
         if parts.large and form and form.kind in ("parquet", "jsonl") and not form.groups_only:
             kinds = common_types(sheet for (sheet,) in parts.sheets())
         for table, features in features_in_parts(parts, layout.names, layout.categories or {}):
-            predictor = self._clustering._predictor
+            predictor = self._clustering.predictor
             groups, distances = predictor.own_distances(features.data, self.outline.count)
             self.outline.add(table, features)
             self.sizes += np.bincount(groups + 1, minlength=len(self.sizes) + 1)[1:]

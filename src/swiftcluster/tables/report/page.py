@@ -176,7 +176,7 @@ def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterat
 def _columns_to_show(findings: Findings, ranked: Array, labels: Sequence[str]) -> list[str]:
     """The labels, and the columns that separate best, in the file's order."""
     names = findings.table.names
-    origins = findings.clustering._preparation.layout.origins or ()
+    origins = findings.clustering.predictor.preparation.layout.origins or ()
     known = set(names)
     best = [name for name in dict.fromkeys(origins[place] for place in ranked) if name in known]
     chosen = {*labels, *best[:_SHOWN_COLUMNS]}

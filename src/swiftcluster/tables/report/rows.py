@@ -42,7 +42,10 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
     counts = [min(len(each), max(_FEWEST_ON_MAP, round(share * len(each)))) for each in by_group]
     drawn = [random.choice(*pair, replace=False) for pair in zip(by_group, counts, strict=True)]
     rows = random.permutation(np.concatenate(drawn))  # So that no group covers another.
-    groups, preparation = findings.clustering.group_ids[rows], findings.clustering._preparation
+    groups, preparation = (
+        findings.clustering.group_ids[rows],
+        findings.clustering.predictor.preparation,
+    )
     values = preparation.layout.matrix(findings.features.rows(rows))
     which = f"A sample of {len(rows):,} rows" if len(rows) < total else "Every row"
     if len(names) <= 2:
