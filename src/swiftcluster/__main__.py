@@ -1,6 +1,7 @@
 """The `swiftcluster` program, which is also `python -m swiftcluster`."""
 
 import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -16,7 +17,8 @@ def run() -> None:
     def leave() -> None:
         """Taking the interpreter apart is slow, and aborts if Arrow is just freeing a buffer."""
         for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
+            with contextlib.suppress(OSError):  # Results are flushed as written, and that reports.
+                stream.flush()
         os._exit(status)
 
     from swiftcluster.cli import main
