@@ -1,4 +1,4 @@
-"""Posterizing, beside libimagequant, Pillow and the pngquant command."""
+"""Posterizing and palettes, beside libimagequant, Pillow and the pngquant command."""
 
 import shutil
 import subprocess
@@ -25,8 +25,12 @@ COMMAND = [sys.executable, "-m", "swiftcluster"]
 # A child starts with its parent's peak memory, so a small process in between measures it.
 MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+PILLOW_PALETTE = """import sys
+from PIL import Image
+few = Image.open(sys.argv[1]).quantize(8)
+print(few.getpalette(), few.getcolors())"""
 
 Tool = Callable[[Image.Image, int, bool], Image.Image]
 
@@ -64,61 +68,80 @@ def ssim(original: Image.Image, result: Image.Image) -> float:
     return float(structural_similarity(*pair, channel_axis=2))
 
 
-def _scores(image: Image.Image, colors: int, dither: bool, rounds: int) -> list[list[float]]:
+def _scores(image: Image.Image, colors: int, dither: bool) -> list[list[float]]:
     """For each tool: seconds, PSNR, and a second measure of quality."""
     jobs = {name: partial(tool, image, colors, dither) for name, tool in TOOLS.items()}
     return [
         [seconds, psnr(image, result), psnr(image, result, 1.5) if dither else ssim(image, result)]
-        for seconds, result in side_by_side(jobs, rounds=rounds).values()
+        for seconds, result in side_by_side(jobs, rounds=1).values()
     ]
 
 
-def _library_rows(images: list[Image.Image], dither: bool, rounds: int) -> Iterator[list[object]]:
-    for colors in SIZES:
-        scores = np.stack([_scores(image, colors, dither, rounds) for image in images], axis=1)
-        for name, theirs in zip(TOOLS, scores, strict=True):
-            seconds, decibels, other = theirs.mean(axis=0)
-            gains = scores[0, :, 1] - theirs[:, 1]
+def _library_rows(sets: dict[str, list[Image.Image]], dither: bool) -> Iterator[list[object]]:
+    for title, images in sets.items():
+        # Where a run is long, the middle size would add little for its time.
+        for colors in SIZES[::2] if dither or images[0].width >= LARGE[1] else SIZES:
+            scores = np.stack([_scores(image, colors, dither) for image in images], axis=1)
+            seconds, decibels, other = scores.mean(axis=1).T
+            gains = scores[0, :, 1] - scores[1:, :, 1]
             versus = [
-                times(seconds / scores[0, :, 0].mean()),
-                f"{gains.mean():+.2f} ({gains.min():+.2f} to {gains.max():+.2f})",
+                f"{times(theirs / seconds[0])}, {gain.mean():+.2f} dB"
+                + f" (least {gain.min():+.2f})" * (len(images) > 1)
+                for theirs, gain in zip(seconds[1:], gains, strict=True)
             ]
-            quality = f"{decibels:.2f}", f"{other:.{2 if dither else 4}f}"
-            shown = ["", ""] if name == "swiftcluster" else versus
-            yield [colors, name, duration(seconds), *quality, *shown]
+            others = " / ".join(f"{each:.{2 if dither else 3}f}" for each in other)
+            yield [title, colors, duration(seconds[0]), f"{decibels[0]:.2f}", *versus, others]
 
 
-def compare(title: str, images: list[Image.Image], dither: bool, rounds: int) -> None:
-    """Means over the pictures, from Pillow image to Pillow image."""
+def compare(sets: dict[str, list[Image.Image]], dither: bool) -> None:
+    """Means over the pictures."""
+    peers = [f"against {name}" for name in list(TOOLS)[1:]]
     other = "PSNR after a blur" if dither else "SSIM"
     print_table(
-        title + (", dithered" if dither else ""),
-        ["colours", "tool", "time", "PSNR", other, "our speed", "our gain, dB (least to most)"],
-        _library_rows(images, dither, rounds),
+        "Posterizing, from Pillow image to Pillow image" + ", dithered" * dither,
+        ["pictures", "colours", "time", "PSNR", *peers, f"{other} of the three"],
+        _library_rows(sets, dither),
     )
 
 
-def _command_rows(image: Image.Image, sizes: tuple[int, ...]) -> Iterator[list[object]]:
-    unit = 1 if sys.platform == "darwin" else 1024
+def _measured(command: list[object], rounds: int) -> tuple[float, int]:
+    """The least seconds, and the peak megabytes."""
+    measured = [sys.executable, "-c", MEASURE, *map(str, command)]
+    seconds, peak = min(
+        tuple(map(float, subprocess.check_output(measured).split())) for _ in range(rounds)
+    )
+    return seconds, round(peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def _command_rows(title: str, image: Image.Image, scratch: str) -> Iterator[list[object]]:
+    source, output = Path(scratch, "in.png"), Path(scratch, "out.png")
+    image.save(source, compress_level=1)
+    rounds = 5 if image.width < LARGE[0] // 2 else 1
+
+    def row(job: str, peer: str, *both: tuple[object, ...]) -> list[object]:
+        seconds, *figures = zip(*both, strict=True)
+        pairs = [f"{ours} / {theirs}" for ours, theirs in [map(duration, seconds), *figures]]
+        return [title, job, peer, times(seconds[1] / seconds[0]), *pairs, "", ""][:8]
+
+    def posterized(*command: object) -> tuple[object, ...]:
+        cost = _measured([*command, "-o", output, source], rounds)
+        return *cost, round(output.stat().st_size / 1e3), f"{psnr(image, Image.open(output)):.2f}"
+
+    for colors in SIZES[::2] if shutil.which("pngquant") else ():
+        ours = posterized(*COMMAND, "posterize", "--seed=0", "--colors", colors)
+        theirs = posterized("pngquant", "--nofs", "--force", colors)
+        yield row(f"posterize, {colors}", "pngquant", ours, theirs)
+    commands = [*COMMAND, "palette", source], [sys.executable, "-c", PILLOW_PALETTE, source]
+    yield row("palette, 8", "Pillow script", *(_measured(each, rounds) for each in commands))
+
+
+def compare_commands(pictures: dict[str, Image.Image]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        source, output = Path(scratch, "in.png"), Path(scratch, "out.png")
-        image.save(source, compress_level=1)
-        for colors in map(str, sizes):
-            commands = {"swiftcluster": [*COMMAND, "posterize", "--seed=0", "--colors", colors]}
-            if shutil.which("pngquant"):
-                commands["pngquant"] = ["pngquant", "--nofs", "--force", colors]
-            for name, command in commands.items():
-                measured = [sys.executable, "-c", MEASURE, *command, "-o", output, source]
-                seconds, peak = map(float, subprocess.check_output(measured).split())
-                memory, size = round(peak * unit / 1e6), round(output.stat().st_size / 1e3)
-                decibels = psnr(image, Image.open(output))
-                yield [colors, name, duration(seconds), memory, size, f"{decibels:.2f}"]
-
-
-def compare_commands(title: str, image: Image.Image, sizes: tuple[int, ...]) -> None:
-    """From PNG file to PNG file, without dithering, in a new process."""
-    header = ["colours", "command", "time", "peak MB", "output kB", "PSNR"]
-    print_table(f"The whole command: {title}", header, _command_rows(image, sizes))
+        print_table(
+            "Whole commands on a PNG file, without dithering: ours / theirs",
+            ["picture", "job", "peer", "our speed", "time", "peak MB", "output kB", "PSNR"],
+            (row for each in pictures.items() for row in _command_rows(*each, scratch)),
+        )
 
 
 def bundled_photographs() -> list[Image.Image]:
@@ -144,13 +167,10 @@ def large_photograph(folder: Path | None) -> tuple[str, Image.Image]:
 def run(folder: Path | None, quick: bool) -> None:
     bundled = bundled_photographs()
     kodak = sorted(folder.rglob("kodim*.png")) if folder else []
-    sets = {"Kodak photographs": [Image.open(path).convert("RGB") for path in kodak]}
-    sets["Photographs from scikit-image and scikit-learn"] = bundled
-    for title, images in sets.items():
-        for dither in (False, True) if images else ():
-            compare(title, images[:2] if quick else images, dither, rounds=1 if quick else 2)
-    compare_commands("512 x 512 photograph", bundled[0], SIZES[-1:])
-    if not quick:
-        title, large = large_photograph(folder)
-        compare(title, [large], dither=False, rounds=1)
-        compare_commands(title, large, SIZES)
+    small = {"Kodak": [Image.open(path).convert("RGB") for path in kodak]} if kodak else {}
+    small["scikit-image and scikit-learn"] = bundled
+    small = {title: images[:2] if quick else images for title, images in small.items()}
+    large = {} if quick else dict([large_photograph(folder)])
+    compare(small | {title: [image] for title, image in large.items()}, dither=False)
+    compare(dict([next(iter(small.items()))]), dither=True)
+    compare_commands({"512 x 512": bundled[0]} | large)
