@@ -50,6 +50,29 @@ def test_what_needs_memory_works_on_a_file_that_fits(shop):
         ClusterModel(shop[0], 3, categorical=["plan"], memory_limit="100kB")
 
 
+@pytest.mark.parametrize("limit", [None, "100kB"])
+def test_a_vector_column_does_not_displace_other_numbers(tmp_path, limit):
+    data, path = blobs(3000), tmp_path / "t.parquet"
+    table = pa.table({"id": np.arange(3000), "at": list(data), "name": ["x"] * 3000})
+    pyarrow.parquet.write_table(table, path)
+    with pytest.raises(ValueError, match=r"vectors in 'at' and numbers in 'id'.*columns=\['at'\]"):
+        ClusterModel(path, 3, memory_limit=limit)
+    for options, weights in ({"columns": ["at"]}, None), ({"weights": "id"}, np.arange(3000)):
+        result = ClusterModel(path, 3, memory_limit=limit, **options).run(0)
+        oracle.check_guarantees(result, data, 3, weights)
+        np.testing.assert_array_equal(result.predict(path), result.group_ids)
+
+
+@pytest.mark.parametrize("place", ["npy", "csv"])
+def test_reads_that_come_short_or_have_to_seek(place, request, monkeypatch):
+    data = blobs(20_000)
+    path, options = placed(place, data, request)
+    read_at = stored._read_at
+    monkeypatch.setattr(stored, "_read_at", lambda file, at, room: read_at(file, at, room[:999]))
+    monkeypatch.delattr(os, "preadv", raising=False)
+    oracle.check_guarantees(ClusterModel(path, 3, **options).run(0), data, 3)
+
+
 def test_text_among_numbers_is_an_error_with_its_row(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n" + "1.5,2.5\n" * 9000 + "3,many\n")
     with pytest.raises(ValueError, match="'many' in row 9001"):

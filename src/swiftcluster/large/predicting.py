@@ -10,7 +10,7 @@ from swiftcluster.inputs.predictor import Predictor
 from swiftcluster.kernels.machine.team import Team, usable_cpus
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.chunks import Chunk
-from swiftcluster.sources.spool import Spool
+from swiftcluster.sources.spool import collected
 from swiftcluster.sources.stored import HeldArray, Stored, array_files
 from swiftcluster.sources.stream import Stream, StreamStore
 
@@ -35,12 +35,7 @@ def measured(data: Any, predictor: Predictor, measure: str, room: kinds.Room) ->
         answers = _of_stored(stored, predictor, measure, budget)
     else:
         answers = _of_tables(paths, predictor, measure, budget)
-    paired = measure == "own_distances"
-    spools = [Spool(budget.answers, budget.scratch) for _ in range(1 + paired)]
-    for answer in answers:
-        for spool, part in zip(spools, answer if paired else [answer], strict=True):
-            spool.append(part)
-    return tuple(spool.array() for spool in spools) if paired else spools[0].array()
+    return collected(answers, budget)
 
 
 def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budget) -> Iterator[Any]:

@@ -1,7 +1,6 @@
 """Stored rows as a dataset: streamed by this process, or sent to a cluster chunk by chunk."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from swiftcluster.kernels.machine.team import usable_cpus
 from swiftcluster.large.chunked import ChunkedDataset, Rows
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.chunks import Store
-from swiftcluster.sources.spool import Spool
+from swiftcluster.sources.spool import collected
 from swiftcluster.sources.stored import Stored, rows_from
 from swiftcluster.sources.stream import Stream, StreamStore
 
@@ -52,11 +51,3 @@ def _renumbered(labels: Stored, numbers: Array, budget: Budget) -> Array:
     step = budget.chunk_rows(1, 16)
     runs = (rows_from(labels, start, start + step) for start in range(0, labels.count, step))
     return collected((numbers.take(run.ravel()) for run in runs), budget)
-
-
-def collected(pieces: Iterable[Array], budget: Budget) -> Array:
-    """Pieces end to end: in memory, or else as a map of a scratch file."""
-    spool = Spool(budget.answers, budget.scratch)
-    for piece in pieces:
-        spool.append(piece)
-    return spool.array()

@@ -1,17 +1,16 @@
 """Rows that are collected in memory, and move to a scratch file if they outgrow it."""
 
 import contextlib
-import os
 import tempfile
-import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.sources.stored import HeldArray, Joined, Stored, fill
+from swiftcluster.sources.budget import Budget
+from swiftcluster.sources.stored import HeldArray, Joined, Stored, bytes_of, fill
 
 
 class Spool:
@@ -49,9 +48,20 @@ class Spool:
         return np.memmap(run.scratch.file, run.dtype, "r+", shape=(run.count, *run.row_shape))
 
 
+def collected(pieces: Iterable[Any], budget: Budget) -> Any:
+    """Arrays, or tuples of them, end to end: in memory, or else as maps of scratch files."""
+    spools: list[Spool] = []
+    for piece in pieces:
+        parts = piece if isinstance(piece, tuple) else (piece,)
+        spools = spools or [Spool(budget.answers, budget.scratch) for _ in parts]
+        for spool, part in zip(spools, parts, strict=True):
+            spool.append(part)
+    return spools[0].array() if len(spools) == 1 else tuple(spool.array() for spool in spools)
+
+
 class _Scratch:
     def __init__(self, folder: str | None) -> None:
-        self._folder, self._lock, self.size = folder, threading.Lock(), 0
+        self._folder, self.size = folder, 0
         with self._named_errors():
             self.file: IO[bytes] = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
         weakref.finalize(self, self.file.close)
@@ -68,20 +78,11 @@ class _Scratch:
             ) from None
 
     def append(self, rows: Array) -> None:
-        data = np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
+        data = bytes_of(np.ascontiguousarray(rows))
         with self._named_errors():
             while len(data):
                 written = self.file.write(data)
                 data, self.size = data[written:], self.size + written
-
-    def read(self, offset: int, out: Array) -> None:
-        if hasattr(os, "preadv"):  # It leaves alone the position, which threads and forks share.
-            room = out.reshape(-1).view(np.uint8).data
-            while len(room) and (got := os.preadv(self.file.fileno(), [room], offset)):
-                room, offset = room[got:], offset + got
-        else:
-            with self._lock:
-                fill(self.file, offset, out)
 
 
 class _Run:
@@ -93,7 +94,7 @@ class _Run:
         self.dtype: np.dtype[Any] = like.dtype
 
     def read(self, start: int, out: Array) -> None:
-        self.scratch.read(self._offset + start * self.columns * self.dtype.itemsize, out)
+        fill(self.scratch.file, self._offset + start * self.columns * self.dtype.itemsize, out)
 
     def check(self) -> None:
         """Nobody else can reach the file."""

@@ -5,7 +5,9 @@ Files are read, not mapped: a map of a file that someone truncates kills the pro
 
 import contextlib
 import mmap
+import os
 import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, Protocol
@@ -13,6 +15,8 @@ from typing import IO, Any, Protocol
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
+
+_SEEKING = threading.Lock()
 
 
 class Stored(Protocol):
@@ -65,12 +69,24 @@ class Stamp:
 
 
 def fill(file: IO[bytes], offset: int, out: Array) -> bool:
-    """Whether the file had enough bytes."""
-    room = out.reshape(-1).view(np.uint8).data
-    file.seek(offset)
-    while len(room) and (got := file.readinto(room)):  # type: ignore[attr-defined]
-        room = room[got:]
+    """Whether the file had enough bytes. Threads and forked processes may share the file."""
+    room = bytes_of(out)
+    while len(room) and (got := _read_at(file, offset, room)):
+        room, offset = room[got:], offset + got
     return not len(room)
+
+
+def _read_at(file: IO[bytes], offset: int, room: memoryview) -> int:
+    if hasattr(os, "preadv"):
+        return os.preadv(file.fileno(), [room], offset)
+    with _SEEKING:
+        file.seek(offset)
+        return file.readinto(room)  # type: ignore[attr-defined]
+
+
+def bytes_of(values: Array) -> memoryview:
+    """Those of a C-ordered array."""
+    return values.reshape(-1).view(np.uint8).data
 
 
 class ArrayFile:
