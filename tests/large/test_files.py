@@ -51,13 +51,11 @@ def test_what_needs_memory_works_on_a_file_that_fits(shop):
 
 
 @pytest.mark.parametrize("limit", [None, "100kB"])
-def test_a_vector_column_does_not_displace_other_numbers(tmp_path, limit):
+def test_a_vector_column_is_used_alone(tmp_path, limit):
     data, path = blobs(3000), tmp_path / "t.parquet"
     table = pa.table({"id": np.arange(3000), "at": list(data), "name": ["x"] * 3000})
     pyarrow.parquet.write_table(table, path)
-    with pytest.raises(ValueError, match=r"vectors in 'at' and numbers in 'id'.*columns=\['at'\]"):
-        ClusterModel(path, 3, memory_limit=limit)
-    for options, weights in ({"columns": ["at"]}, None), ({"weights": "id"}, np.arange(3000)):
+    for options, weights in ({}, None), ({"weights": "id"}, np.arange(3000)):
         result = ClusterModel(path, 3, memory_limit=limit, **options).run(0)
         oracle.check_guarantees(result, data, 3, weights)
         np.testing.assert_array_equal(result.predict(path), result.group_ids)

@@ -39,9 +39,8 @@ def read_files(paths: list[str], request: "Request") -> tuple[Any, "Request"]:
 
 
 def _choice(table: "Table", request: "Request", weights: str | None) -> "Choice":
-    """Unlike the command line, the library leaves out no numbers on a hunch."""
+    """Unless `columns` says otherwise: the vector column if there is one, and else all columns."""
     from swiftcluster.tables.columns import Choice
-    from swiftcluster.tables.wording import listed, quoted
 
     def found(names: Any, option: str) -> list[str]:
         given = () if names is None else options.as_names(names, option)
@@ -51,16 +50,11 @@ def _choice(table: "Table", request: "Request", weights: str | None) -> "Choice"
     weights = weights and table.first.require(weights)
     others = [name for name in table.names if name != weights]
     vectors = [name for name in others if table.is_vector(name)]
-    if request.columns is None:
-        used = vectors or others
-        rivals = [name for name in others if name in table.numbers and name not in categorical]
-        if vectors and len(vectors + rivals) > 1:
-            raise ValueError(
-                f"{table.first.source} has vectors in {listed([*map(quoted, vectors)])}"
-                + (f" and numbers in {listed([*map(quoted, rivals)])}" if rivals else "")
-                + f"; say what to cluster, as in columns=[{vectors[0]!r}]"
-            )
-    used = list(dict.fromkeys(used + categorical))
+    if request.columns is None and len(vectors) > 1:
+        raise ValueError(f"{table.first.source} has several vector columns; choose with columns=")
+    used = list(
+        dict.fromkeys((vectors or others if request.columns is None else used) + categorical)
+    )
     if not used:
         raise ValueError("the data has no columns")
     for name in used:
