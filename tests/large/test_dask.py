@@ -36,6 +36,35 @@ def test_a_filtered_frame_with_an_empty_partition(client):
         result.predict(lazy[["a"]])
 
 
+@pytest.mark.parametrize("weights", ["name", "series"])
+def test_partitions_that_dask_joins(client, tmp_path, weights):
+    frame = pd.DataFrame(blobs(), columns=["a", "b"]).assign(w=np.arange(6000) % 3)
+    frame = frame.assign(**{f"unused{at}": 0.5 for at in range(5)})
+    dd.from_pandas(frame, 6).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    lazy, frame = lazy[lazy.a > -2], frame[frame.a > -2]
+    assert lazy[["a", "b"]].optimize().npartitions < lazy.npartitions
+    data, given = (lazy[["a", "b", "w"]], "w") if weights == "name" else (lazy[["a", "b"]], lazy.w)
+    start = {"initialization_rule": blobs()[:5]}
+    result = ClusterModel(data, 5, weights=given, **start).run()
+    expected = ClusterModel(frame[["a", "b"]], 5, weights=frame.w, **start).run()
+    assert_same(result, expected)
+    held = lazy.persist()
+    found = held.assign(group=result.predict(held))[["a", "group"]].compute()
+    np.testing.assert_array_equal(found, np.column_stack([frame.a, expected.group_ids]))
+
+
+def test_a_frame_with_a_vector_column(client, tmp_path):
+    frame = pd.DataFrame({"id": range(6000), "at": list(blobs()), "plan": ["free", "team"] * 3000})
+    for at in range(3):
+        frame[2000 * at : 2000 * (at + 1)].to_parquet(tmp_path / f"{at}.parquet")
+    lazy = dd.read_parquet(tmp_path)
+    options = {"categorical": ["plan"], "initialization_rule": frame[:4]}
+    result = ClusterModel(lazy, 4, **options).run()
+    assert result.columns == ("at[0]", "at[1]", "plan=free", "plan=team")
+    assert_same(result, ClusterModel(frame, 4, **options).run())
+
+
 def test_an_array_of_unknown_length_with_lazy_weights(client):
     data = blobs()
     lazy = da.from_array(data, (1000, 1))

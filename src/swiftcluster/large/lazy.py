@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from swiftcluster.inputs import arrays, kinds, layout, options
+from swiftcluster.inputs import arrays, kinds, layout, options, vectors
 from swiftcluster.inputs.frames import as_table
 from swiftcluster.inputs.layout import Layout
 from swiftcluster.inputs.predictor import Predictor
@@ -25,6 +25,8 @@ from swiftcluster.sources.spool import Spool
 if TYPE_CHECKING:
     from swiftcluster.large.datasets import Request
 
+_TOP_ROWS = 100
+
 
 def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
     request.refuse_size_limits("Dask data")
@@ -34,10 +36,11 @@ def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
         layout.check_known([weights], options.as_names(data.columns, "the data"), "weights")
         key = next(key for key in data.columns if str(key) == weights)
         data, weights = data.drop(columns=[key]), data[key]
-    columns = _layout_of(data, request, client)
+    parts = _parts(data)
+    columns = _layout_of(data, parts, request, client)
     pieces = [
-        dask.delayed(_matrix)(piece, columns, dask_key_name=f"swiftcluster-rows-{uuid.uuid4().hex}")
-        for piece in np.ravel(_delayed(data))
+        dask.delayed(_matrix)(part, columns, dask_key_name=f"swiftcluster-rows-{uuid.uuid4().hex}")
+        for part in parts
     ]
     if client is None:
         return _Local(data, columns, pieces, weights, request)
@@ -48,14 +51,10 @@ def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
     return _OnCluster(data, columns, pieces, weights, client, request.threads)
 
 
-def _delayed(data: Any) -> Array:
-    pieces = data.to_delayed()
-    if isinstance(pieces, np.ndarray):
-        return pieces
-    held = np.empty(len(pieces), object)
-    for at, piece in enumerate(pieces):
-        held[at] = piece
-    return held
+def _parts(data: Any) -> list[Any]:
+    """Dask may join a frame's partitions, and differently for each choice of columns."""
+    parts = data.to_delayed()
+    return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
 
 
 def _active_client() -> Any:
@@ -86,7 +85,7 @@ def _with_whole_rows(data: Any) -> Any:
     return data if data.numblocks[1] == 1 else data.rechunk({0: "auto", 1: -1})
 
 
-def _layout_of(data: Any, request: "Request", client: Any) -> Layout:
+def _layout_of(data: Any, parts: list[Any], request: "Request", client: Any) -> Layout:
     if isinstance(data, da.Array):
         if request.categorical is not None:
             raise TypeError("categorical needs a table; pass a Dask frame")
@@ -100,13 +99,20 @@ def _layout_of(data: Any, request: "Request", client: Any) -> Layout:
     layout.check_known(chosen, names, "categorical")
     found: Sequence[list[list[str]]] = ()
     if chosen:
-        searches = [dask.delayed(_categories)(piece, chosen) for piece in data.to_delayed()]
+        searches = [dask.delayed(_categories)(piece, chosen) for piece in parts]
         found = dask.compute(*searches, scheduler=client)
     each = {
         name: [text for piece in found for text in piece[chosen.index(name)]]
         for name in names
         if name in chosen
     }
+    plain = [key for key, name in zip(data.columns, names, strict=True) if name not in chosen]
+    if any(data.dtypes[key].kind not in "fiub" for key in plain):
+        # A few rows show what they are: vectors, or text that every task would fail on.
+        tops = (part[plain].head(_TOP_ROWS).compute(scheduler=client) for part in parts)
+        if (top := next(filter(len, tops), None)) is not None:
+            read = layout.read(top, threads=1)[0].names or ()
+            names = names if set(read) <= set(names) else (*read, *each)
     return Layout.of(names, each)
 
 
@@ -122,9 +128,13 @@ def _matrix(piece: Any, columns: Layout) -> Array:
     return arrays.by_rows(columns.matrix(piece, 1), any_size=True)
 
 
+def _series_values(piece: Any, _: int) -> Array:
+    return _floats(piece)
+
+
 def _as_vector(weights: Any, rows: int, chunks: tuple[int, ...]) -> Any:
     if hasattr(weights, "to_dask_array"):
-        weights = weights.to_dask_array(lengths=True)
+        weights = _mapped(weights, _series_values, np.float64)
     if not isinstance(weights, da.Array):
         return da.from_array(arrays.as_weights(weights, rows), (chunks,), name=False)
     if np.isnan(weights.size):
@@ -234,7 +244,9 @@ def _group_ids(data: Any, lengths: tuple[int, ...], predictor: Predictor) -> Any
 def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
     """A `Predictor`'s answers as Dask arrays, with the chunks that the rows have."""
     data, predictor = _with_whole_rows(data), predictor.on_threads(1)
-    predictor.preparation.layout.matrix(_no_rows(data))  # Wrong columns are refused at once.
+    columns = predictor.preparation.layout
+    if not any(map(vectors.vector_of, columns.names or ())):  # Only rows show a vector's length.
+        columns.matrix(_no_rows(data))  # Wrong columns are refused at once.
     if measure == "labels":
         return _mapped(data, predictor.labels, np.int32)
     if measure == "distances":
@@ -252,7 +264,7 @@ def _side_by_side(predictor: Predictor, piece: Any, start: int) -> Array:
 
 
 def _mapped(data: Any, measure: Callable[[Any, int], Array], dtype: type, *width: int) -> Any:
-    pieces = np.ravel(_delayed(data))
+    pieces = _parts(data)
     lengths = data.chunks[0] if isinstance(data, da.Array) else (np.nan,) * len(pieces)
     starts = np.nan_to_num(np.cumsum([0, *lengths[:-1]])).astype(int).tolist()
     name, graph = f"swiftcluster-{uuid.uuid4().hex}", dict(pieces[0].dask)
