@@ -21,7 +21,7 @@ from swiftcluster.tables.sheet import Sheet, free_name
 from swiftcluster.tables.table import Table, text_of
 from swiftcluster.tables.wording import quoted
 
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 18
 
 Grouped = tuple[Table, Array, Array]  # A table or a part of one, with its groups and distances.
 _Batch = tuple[Sheet, slice, list[Any]]  # A run of rows, with its part of the added columns.
