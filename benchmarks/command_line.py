@@ -94,7 +94,8 @@ def compare(job: Job) -> list[str]:
 
 def _format_rows(scratch: Path, large: int) -> Iterator[list[str]]:
     for ending in _FORMATS:
-        for rows in _SMALL, large // 20 if ending == "xlsx" else large:
+        small = [] if ending == "csv.gz" else [_SMALL]  # It would be the plain file's row again.
+        for rows in *small, large // 20 if ending == "xlsx" else large:
             path = _generated(scratch / f"in.{ending}", rows)
             yield [ending, f"{rows:,}", *compare(Job(path)), *compare(Job(path, "predict"))]
 
