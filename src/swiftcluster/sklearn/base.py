@@ -96,7 +96,7 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return _Verbose(source.weight) if self.verbose else SILENT
 
     def _keep_centers(self, centers: Array, values: Matrix) -> None:
-        self.cluster_centers_ = centers.astype(validation.result_type(values))
+        self.cluster_centers_ = centers.astype(validation.result_type(values), copy=False)
         self._n_features_out = len(centers)
 
     def _warn_of_missing_clusters(self, found: int, values: Matrix) -> None:

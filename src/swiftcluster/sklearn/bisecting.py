@@ -36,7 +36,10 @@ class BisectingKMeans(CenterEstimator, cluster.BisectingKMeans):  # type: ignore
             run = starts.run(problem, self._observer(source))
             found = bisect(source, run, starts.centers, self.n_init, by_size, narrow)
         self._warn_of_missing_clusters(len(found.centers), values)
-        self._keep_centers(found.centers.take(np.arange(problem.groups), 0, mode="clip"), values)
+        centers = found.centers
+        if len(centers) < problem.groups:
+            centers = centers.take(np.arange(problem.groups), 0, mode="clip")
+        self._keep_centers(centers, values)
         self._tree, self.labels_, self.inertia_ = found.tree, found.labels, found.inertia
         return self
 
