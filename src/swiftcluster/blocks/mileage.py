@@ -31,7 +31,7 @@ class MileageAssigner:
             tiles=room(team.threads * tile_room, np.float64),
             tile_room=tile_room,
             centers=centers,
-            before=centers.copy(),
+            by_column=centers.T.copy(),
             mileage=np.zeros(1),
             due=room(rounded_up(rows.count, LANES), np.float64),
             labels=labels,

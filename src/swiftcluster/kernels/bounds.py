@@ -212,9 +212,7 @@ def assign_by_bounds(
             chunk.nearest[at] = INFINITY
         for league in range(leagues.count):
             length = list_rows(bounds, leagues, chunk, league)
-            earned -= (20 + rows.columns // 12) * recheck_listed(
-                rows, bounds, leagues, chunk, centers, league, length, margin
-            )
+            earned -= recheck_listed(rows, bounds, leagues, chunk, centers, league, length, margin)
     if earned:
         atomic_add(bounds.allowance, 0, earned)
     for at in range(0, chunk.size, LANES):

@@ -35,18 +35,23 @@ def distances_from(rows: Rows, row: int, by_column: Array, groups: int, first: i
     return select(lane_numbers(LANES) < groups - first, squares, INFINITY)
 
 
+@inline
+def nearest_center(rows: Rows, row: int, by_column: Array, groups: int) -> int:
+    best, label = INFINITY, 0
+    for first in range(0, groups, LANES):
+        squares = distances_from(rows, row, by_column, groups, first)
+        least = smallest(squares)
+        if least < best:
+            best, label = least, first + lowest_bit(mask_bits(squares == least))
+    return label
+
+
 @Kernel
 def assign_directly(
     rows: Rows, by_column: Array, groups: int, labels: Array, size: int, part: int
 ) -> None:
     for row in range(part * size, min(rows.count, (part + 1) * size)):
-        best, label = INFINITY, 0
-        for first in range(0, groups, LANES):
-            squares = distances_from(rows, row, by_column, groups, first)
-            least = smallest(squares)
-            if least < best:
-                best, label = least, first + lowest_bit(mask_bits(squares == least))
-        labels[row] = label
+        labels[row] = nearest_center(rows, row, by_column, groups)
 
 
 @Kernel

@@ -4,7 +4,8 @@ A row cannot change group until centres have travelled as far as the gap between
 distances. So each row notes the mileage at which it is due to be measured again.
 """
 
-from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline, outline
+from swiftcluster.kernels.direct import nearest_center
+from swiftcluster.kernels.machine.language import Array, Kernel, Record, inline
 from swiftcluster.kernels.machine.simd import (
     doubles,
     evens,
@@ -22,16 +23,13 @@ from swiftcluster.kernels.machine.simd import (
     select,
     store_chosen,
     store_some,
-    total,
 )
 from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
 from swiftcluster.kernels.rows import (
     INFINITY,
     LARGEST_VALUE,
     Rows,
-    exact_distance,
     fetch,
-    inspect_row,
     known,
     read,
     value_at,
@@ -52,7 +50,7 @@ class Odometer(Record):
     tiles: Array  # Each worker's room for a vector of them.
     tile_room: int
     centers: Array
-    before: Array  # The centres of the last pass.
+    by_column: Array  # The centres as `add_mileage` last saw them, m x k.
     mileage: Array
     due: Array  # For each row, padded to whole vectors.
     labels: Array
@@ -62,16 +60,17 @@ class Odometer(Record):
 def add_mileage(odometer: Odometer, columns: int) -> None:
     """Adds the two longest steps: a row's own centre may have taken one, and a rival the other."""
     longest, second = 0.0, 0.0
-    for center in range(odometer.groups):
-        squares = doubles(0, DOUBLE_LANES)
-        for column in range(0, columns, DOUBLE_LANES):
-            at, left = center * columns + column, columns - column
-            values = load_some(odometer.centers, at, 1, left, DOUBLE_LANES)
-            step = values - load_some(odometer.before, at, 1, left, DOUBLE_LANES)
+    for first in range(0, odometer.groups, DOUBLE_LANES):
+        squares, left = doubles(0, DOUBLE_LANES), odometer.groups - first
+        for column in range(columns):
+            at = column * odometer.groups + first
+            now = load_some(odometer.centers, first * columns + column, columns, left, DOUBLE_LANES)
+            step = now - load_some(odometer.by_column, at, 1, left, DOUBLE_LANES)
             squares = multiply_add(step, step, squares)
-            store_some(odometer.before, at, values, left)
-        length = root(total(squares))
-        longest, second = max(longest, length), max(second, min(longest, length))
+            store_some(odometer.by_column, at, now, left)
+        for lane in range(DOUBLE_LANES):
+            length = root(squares[lane])
+            longest, second = max(longest, length), max(second, min(longest, length))
     travelled = odometer.mileage[0] + longest + second + 2 * _TINY
     odometer.mileage[0] = travelled * (1 + 2 * columns * _ROUNDING)
 
@@ -134,19 +133,8 @@ def _measure(rows: Rows, odometer: Odometer, picked: Array, worker: int) -> None
     for lane in range(DOUBLE_LANES):
         row, winner = picked[lane], winners[lane]
         if not gaps[lane] > 0:
-            inspect_row(rows, row)
-            winner = _by_definition(rows, row, odometer)
+            winner = nearest_center(rows, row, odometer.by_column, odometer.groups)
         odometer.labels[row], odometer.due[row] = winner, mileage + gaps[lane]
-
-
-@outline
-def _by_definition(rows: Rows, row: int, odometer: Odometer) -> int:
-    best, label = INFINITY, 0
-    for center in range(odometer.groups):
-        squared = exact_distance(rows, row, odometer.centers, center)
-        if squared < best:
-            best, label = squared, center
-    return label
 
 
 @Kernel

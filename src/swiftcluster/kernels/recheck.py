@@ -30,20 +30,25 @@ _FARTHEST = 1e18  # Keeps a lower bound finite, so that a long drift can undo it
 @inline
 def _challenge(
     rows: Rows, bounds: Bounds, leagues: Leagues, chunk: Chunk, centers: Array, at: int, slot: int
-) -> None:
-    """Measures one centre against a row's nearest so far. The loser lowers its league's bound."""
+) -> int:
+    """Measures one centre against a row's nearest so far. The loser lowers its league's bound.
+
+    Gives the nanoseconds that this took, roughly.
+    """
     row, unit = chunk.first + at, bounds.codes.frame.unit
     holder, nearest = chunk.winners[at], chunk.nearest[at]
     squared = distance(rows, row, centers, leagues.order[slot])
-    wins = squared < nearest
+    wins, cost = squared < nearest, 20 + rows.columns // 12
     if abs(squared - nearest) <= squared * (rows.columns + 4) * 5e-16 + 1e-300:
         wins = is_nearer(rows, row, centers, leagues.order[slot], leagues.order[holder])
+        cost += rows.columns
     if wins:
         chunk.winners[at], chunk.nearest[at] = slot, squared
         bounds.upper[chunk.place + at] = root(squared) * unit * 1.000001 + FLOOR
     lower = lowers_at(bounds, leagues, chunk, (holder if wins else slot) >> leagues.shift) + at
     loser = root(nearest if wins else squared) * unit * 0.999999 - FLOOR
     bounds.lower[lower] = min(bounds.lower[lower], loser)
+    return cost
 
 
 @inline
@@ -57,9 +62,12 @@ def recheck_listed(
     length: int,
     margin: Vector,
 ) -> int:
-    """Scores the listed rows again, and measures exactly each centre that could be nearest."""
+    """Scores the listed rows again, and measures exactly each centre that could be nearest.
+
+    Gives the cost of that.
+    """
     panels, codes, vectors = leagues.panels, bounds.codes, leagues.panels.vectors
-    lowers, rechecks = lowers_at(bounds, leagues, chunk, league), 0
+    lowers, cost = lowers_at(bounds, leagues, chunk, league), 0
     scores = local(floats(0, LANES), TILE)
     for entry in range(length):
         at = chunk.listed[entry] - chunk.place
@@ -80,9 +88,8 @@ def recheck_listed(
                 bounds.lower[lowers + at] = min(bounds.lower[lowers + at], others)
                 candidates = mask_bits(near)
                 while candidates:
-                    _challenge(
+                    cost += _challenge(
                         rows, bounds, leagues, chunk, centers, at, first + lowest_bit(candidates)
                     )
                     candidates &= candidates - 1
-                    rechecks += 1
-    return rechecks
+    return cost
