@@ -71,6 +71,15 @@ def test_says_when_there_are_no_clear_groups(shape, law):
     assert "no clear groups" in choice.explanation
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skewed_cloud_has_no_clear_groups(seed):
+    random = np.random.default_rng(seed)
+    spending = np.exp(0.7 * random.normal(size=(3000, 1)) + 0.6 * random.normal(size=(3000, 4)))
+    choice = choose_number_of_groups(spending, generator=0, scale="standard")
+    assert not choice.clear
+    assert "shade into one another" in choice.explanation
+
+
 def test_candidates_end_where_distinct_rows_do():
     choice = choose_number_of_groups(np.repeat([[0.0, 0], [5, 5], [9, 0]], 9, 0), generator=0)
     assert [score.groups for score in choice.scores] == [2, 3]

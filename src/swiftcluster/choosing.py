@@ -11,7 +11,7 @@ from swiftcluster.kernels.machine import clock
 from swiftcluster.model import ClusterModel
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.solver import path
-from swiftcluster.solver.descent import recounted
+from swiftcluster.solver.descent import Descent, recounted
 from swiftcluster.solver.problem import SILENT, Observer, Run
 from swiftcluster.solver.scores import Score, Scorer
 from swiftcluster.solver.solve import numbered
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     clustering: Clustering
     scores: tuple[Score, ...]
     clear: bool
-    """Whether the groups stand apart better than those that k-means makes of evenly spread rows."""
+    """Whether the groups stand apart: better than in evenly spread rows, and with gaps between."""
     explanation: str
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ def choose_number_of_groups(
             found.append(descent)
         scorer = Scorer(source, found[-1], run)
         scores = [scorer.score(descent) for descent in found]
-        index, clear, explanation = _verdict(scores, scorer, run)
+        index, clear, explanation = _verdict(scores, found, scorer, run)
         run = path.with_groups(run, wanted[index])
         solution = numbered(source, recounted(source, found[index], run), run.problem)
         observer.noted(explanation)
@@ -106,7 +106,9 @@ def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:
     return wanted
 
 
-def _verdict(scores: list[Score], scorer: Scorer, run: Run) -> tuple[int, bool, str]:
+def _verdict(
+    scores: list[Score], found: list[Descent], scorer: Scorer, run: Run
+) -> tuple[int, bool, str]:
     divided = [score for score in scores if score.groups > 1]
     if not divided:
         return 0, False, "One group was the only candidate."
@@ -120,12 +122,11 @@ def _verdict(scores: list[Score], scorer: Scorer, run: Run) -> tuple[int, bool, 
     evidence = f"silhouette {best.silhouette:.2f}, where evenly spread rows would get {even:.2f}"
     # The margin covers chance, which matters more the fewer the rows.
     if best.silhouette > even + 0.03 + 0.6 / math.sqrt(scorer.rows):
-        edge = (
-            "; it is the largest candidate, so try more"
-            if best is scores[-1] and best.inertia
-            else ""
-        )
-        return scores.index(best), True, f"{best.groups} groups fit best ({evidence}){edge}."
+        index, text = scores.index(best), f"{best.groups} groups fit best ({evidence})"
+        if not scorer.have_gaps(found[index]):
+            return index, False, f"{text}, but they shade into one another with no gap between."
+        edge = "; it is the largest candidate, so try more"
+        return index, True, f"{text}{edge * bool(best is scores[-1] and best.inertia)}."
     fewest = scores[0] if scores[0].groups == 1 else contenders[0]
     advice = f"; {fewest.groups} are the fewest that divide it well" if fewest.groups > 1 else ""
     return scores.index(fewest), False, f"The data shows no clear groups ({evidence}){advice}."

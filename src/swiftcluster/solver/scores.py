@@ -19,6 +19,7 @@ from swiftcluster.sources.source import Source
 
 SILHOUETTE_ROWS = 2000
 _SHAPE_ROWS = 200
+_THINNER = 0.8
 
 
 class Score(NamedTuple):
@@ -43,7 +44,7 @@ class Scorer:
             size = max(SILHOUETTE_ROWS, 6 * len(finest.centers))
             source = importance_sample(source, finest.centers, size, run)
         assert source.whole is not None
-        self.silhouettes = Silhouettes(source.whole, sampled)
+        self._sample, self.silhouettes = source.whole, Silhouettes(source.whole, sampled)
         # Weights count rows, unless they are too small to be counts.
         self.rows = max(tally.weight, tally.members.sum())
 
@@ -64,6 +65,10 @@ class Scorer:
             groups, tally.inertia, explained, float(ratio) / (groups - 1), overlap, silhouette
         )
 
+    def have_gaps(self, descent: Descent) -> bool:
+        """A skewed cloud has a high silhouette too, but its density never dips."""
+        return _share_apart(self._sample, descent.centers[descent.tally.members > 0]) > 0.5
+
     def _davies_bouldin(self, descent: Descent) -> float:
         used = descent.tally.members > 0
         centers, lengths = descent.centers[used], sum(self._source.map(_lengths, descent.centers))
@@ -78,6 +83,22 @@ def _lengths(block: Block, centers: Array) -> Array:
     if block.weights is not None:
         lengths *= block.weights
     return np.bincount(block.assign(centers), lengths, len(centers))
+
+
+def _share_apart(block: Block, centers: Array) -> float:
+    """The share of the weight in groups between which and their nearest the rows thin out."""
+    weights = np.ones(block.count) if block.weights is None else block.weights
+    squares, labels = np.square(block.distances(centers)), block.assign(centers)
+    between = np.square(Block(centers, None, block.team, once=True).distances(centers))
+    between[between == 0] = np.inf
+    apart = 0.0
+    for group, other in enumerate(between.argmin(1).tolist()):
+        rows = (labels == group) | (labels == other)
+        # Along the line through the two centres, which stand at -1 and 1.
+        places = (squares[rows, group] - squares[rows, other]) / between[group, other]
+        own, middle, far = (weights[rows] @ (np.abs(places - at) < 0.3) for at in (-1, 0, 1))
+        apart += weights[labels == group].sum() * (middle <= _THINNER * min(own, far))
+    return float(apart / weights.sum())
 
 
 class Silhouettes:
