@@ -10,15 +10,11 @@ from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import SILENT, Iteration, Problem, Run
 from swiftcluster.solver.repair import assign_to_all, tally_all
-from swiftcluster.solver.stopping import PATIENT_ROWS, StopReason
+from swiftcluster.solver.stopping import StopReason
 from swiftcluster.sources.source import Source
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
-
-
-# After a rehearsal, a pass is not made for the sake of this share of the inertia.
-_NOT_WORTH_A_PASS = 2e-4
 
 
 class Descent(NamedTuple):
@@ -50,7 +46,7 @@ def descend(
     """
     problem, limits = run.problem, run.problem.limits
     history = checkpoint.saved.history[:-1] if checkpoint and checkpoint.saved else []
-    thrifty = is_rehearsed(source, problem) and not limits.spell_out_descent
+    rehearsed = is_rehearsed(source, problem)
     while True:
         if checkpoint:  # A resumed run has no running sums, and is to give the same bits.
             source.forget_sums()
@@ -75,11 +71,10 @@ def descend(
         if _has_converged(change, still, centers is not proposed, problem):
             reason = StopReason.CONVERGED
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
-        reason = reason or limits.reason(len(history), change, shift, source.count)
-        if thrifty and not reason and len(history) * source.count >= PATIENT_ROWS:
-            gain = (np.square(following - centers) * tally.column_weights).sum()
-            if gain < _NOT_WORTH_A_PASS * tally.inertia:
-                reason = StopReason.NEGLIGIBLE_CHANGE
+        gain = math.inf
+        if rehearsed and tally.inertia:
+            gain = (np.square(following - centers) * tally.column_weights).sum() / tally.inertia
+        reason = reason or limits.reason(len(history), change, shift, gain, source.count)
         # With refinement, a budget is to cover the next iteration and the closing count too.
         reserve = 0 if problem.refinement == "off" else 2 * (now - began)
         if reason or now + reserve > run.deadline:

@@ -15,8 +15,9 @@ from swiftcluster.solver.breathing import breathe
 from swiftcluster.solver.descent import Descent, descend
 from swiftcluster.solver.line import optimal_centers
 from swiftcluster.solver.problem import SILENT, Iteration, Run
+from swiftcluster.solver.rehearsal import rehearsed_start
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
-from swiftcluster.solver.sampling import importance_sample, is_sparse, plain_sample, summary
+from swiftcluster.solver.sampling import importance_sample, is_sparse, summary
 from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
 from swiftcluster.solver.stopping import Limits
 from swiftcluster.sources.source import Source
@@ -34,9 +35,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "standard": Effort(
-        breaths=6, summary_rows=1024, chains=2, cycles=3e7, patience=10, finalists=2
-    ),
+    "standard": Effort(breaths=6, summary_rows=1024, chains=2, cycles=3e7, patience=5, finalists=2),
     "thorough": Effort(
         breaths=40, summary_rows=3072, chains=6, cycles=1e8, patience=60, finalists=6
     ),
@@ -86,15 +85,14 @@ def refined_start(source: Source, run: Run) -> tuple[Array, list[Iteration]]:
 def _hurried_start(source: Source, one_pass: float, spare: float, run: Run) -> Array:
     """A descent on a plain sample, for a budget that covers only a few passes over the rows."""
     size = max(int(source.count * spare / one_pass / 50), 512 + 8 * run.problem.groups)
-    sample = plain_sample(source, size, run)
-    unhurried = run._replace(deadline=math.inf)
-    seeds = starting_centers(sample, run._replace(deadline=run.deadline + one_pass).within(0.3))
-    found = descend(sample, seeds, _limited(unhurried, _ROUGH), _MOMENTUM)
-    # The last descent needs this pass anyway. It shows whether the sample missed far rows.
-    if tally_all(source, found.following).inertia > 3 * found.inertia:
-        sample = importance_sample(source, found.following, size, run)
-        found = descend(sample, starting_centers(sample, unhurried), _limited(unhurried, _ROUGH))
-    return found.following
+    rough = _limited(run._replace(deadline=math.inf), _ROUGH)
+    # Seeding the first sample is cut short if need be; a second one is there to be seeded well.
+    seedings = [rough, run._replace(deadline=run.deadline + one_pass).within(0.3)]
+
+    def search(sample: Source, _: Run) -> Descent:
+        return descend(sample, starting_centers(sample, seedings.pop()), rough, _MOMENTUM)
+
+    return rehearsed_start(source, run._replace(deadline=-math.inf), search, size)[0]
 
 
 def has_exact_solution(source: Source, run: Run) -> bool:

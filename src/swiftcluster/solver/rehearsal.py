@@ -1,4 +1,4 @@
-"""Where a pass is dear, the whole search is rehearsed on the largest sample that is affordable.
+"""Where a pass is dear, or time is short, the search is rehearsed on a sample.
 
 The sample is a plain one, which costs next to nothing. The first pass over all rows shows whether
 it has missed something, such as a few far rows, and only then is a better one drawn.
@@ -22,23 +22,29 @@ from swiftcluster.sources.source import Source
 _ROWS_PER_GROUP = 30_000
 _LARGEST_SHARE = 1 / 16
 _AMPLE_ROWS, _FEWEST_ROWS = 1 << 16, 1024
+_GROSS_MISS = 3  # Times the sample's inertia, which is worth mending even past the deadline.
 _FEWEST_IN_GROUP, _DEVIATIONS = 100, 4.5
 
 Search = Callable[[Source, Run], Descent]
 
 
-def rehearsed_start(source: Source, run: Run, search: Search) -> tuple[Array, Tally | None]:
+def rehearsed_start(
+    source: Source, run: Run, search: Search, size: int | None = None
+) -> tuple[Array, Tally | None]:
     """Centres for the last descent, and their tally over all rows if that has been counted."""
-    run, size = run._replace(observer=SILENT), _sample_size(source, run.problem.groups)
-    sample = plain_sample(source.glimpse(size), size, run)
-    centers = None
+    run, size = run._replace(observer=SILENT), size or _sample_size(source, run.problem.groups)
+    sample, found = plain_sample(source.glimpse(size), size, run), None
     with contextlib.suppress(TooFewRowsError):  # All the rows may have more distinct ones.
-        centers = search(sample, run.within(0.5)).following if sample.count else None
-    if centers is None:
+        found = search(sample, run.within(0.5)) if sample.count else None
+    if found is None:
         centers = starting_centers(source, run)
     else:
-        proposed, (centers, tally) = centers, assign_to_all(source, centers, run.problem)
-        if run.is_late() or (centers is proposed and _foretold(sample, centers, tally)):
+        centers, tally = assign_to_all(source, found.following, run.problem)
+        if run.is_late():
+            sound = tally.inertia <= _GROSS_MISS * found.inertia
+        else:
+            sound = centers is found.following and _foretold(sample, centers, tally)
+        if sound:
             return centers, tally
     del sample
     with contextlib.suppress(TooFewRowsError):

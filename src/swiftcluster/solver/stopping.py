@@ -70,7 +70,8 @@ class StopRule:
 
 # The default test: a descent that has passed over this many rows stops once an iteration
 # improves the distance by less than this fraction. So a small table reaches a fixed point.
-PATIENT_ROWS, NEGLIGIBLE = 2_000_000, 1e-5
+_PATIENT_ROWS, _NEGLIGIBLE = 2_000_000, 1e-5
+_NOT_WORTH_A_PASS = 2e-4
 
 
 class Limits(NamedTuple):
@@ -100,16 +101,21 @@ class Limits(NamedTuple):
         return self.iterations < math.inf or self.change is not None or self.shift is not None
 
     def reason(
-        self, iteration: int, change: float | None, shift: float, rows: int
+        self, iteration: int, change: float | None, shift: float, gain: float, rows: int
     ) -> StopReason | None:
-        """The rule that this iteration meets, time aside."""
+        """The rule that this iteration meets, time aside.
+
+        `gain` is the share of the inertia that moving the centres removes, where passes are dear.
+        """
+        tired = iteration * rows >= _PATIENT_ROWS and not self.spell_out_descent
+        if tired and gain < _NOT_WORTH_A_PASS:
+            return StopReason.NEGLIGIBLE_CHANGE
         if change is not None:
             if self.change is not None and change < self.change:
                 return StopReason.DISTANCE_CHANGE
-            tired = iteration * rows >= PATIENT_ROWS and not self.spell_out_descent
             # Rounding can swap a tied row back and forth for ever, but cannot keep gaining.
             cycling = change <= 0 and iteration >= 1000 and self.iterations == math.inf
-            if cycling or (tired and change < NEGLIGIBLE):
+            if cycling or (tired and change < _NEGLIGIBLE):
                 return StopReason.NEGLIGIBLE_CHANGE
         if self.shift is not None and shift <= self.shift:
             return StopReason.CENTER_SHIFT
