@@ -128,6 +128,23 @@ def test_float32(table):
     check(data, random, boxes(random) if data.shape[1] == 2 else bounds(16, random))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_a_hair_from_a_border_far_from_the_origin(seed, dtype):
+    random = np.random.default_rng(seed)
+    sites = random.standard_normal((2, 2)) * 10 ** random.uniform(1, 7)
+    centers = sites.repeat(4, 0) + random.standard_normal((8, 2))
+    # Runs of near copies make boxes that are themselves a hair from the border.
+    one = random.integers(8, size=60).repeat(100)
+    hairs = 10 ** random.uniform(-9, 0, (60, 1)).repeat(100, 0)
+    data = (centers[one] + centers[one ^ 1]) / 2 + hairs * random.standard_normal((6000, 2))
+    data, labels = data.astype(dtype), np.zeros(len(data), np.int32)
+    for make in ScanAssigner, boxes(random), mileage:
+        with Team(2) as team:
+            make(rows_of(data), labels, centers, team).assign(centers)
+        np.testing.assert_array_equal(labels, oracle.nearest(data, centers))
+
+
 def test_every_float16_is_read_exactly():
     values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     values = values[np.isfinite(values)].reshape(-1, 1)
