@@ -202,3 +202,13 @@ def test_large_tables_are_laid_out_row_by_row(shape, kinds):
     matrix = interleaved(columns, 2)
     assert matrix.flags.c_contiguous
     np.testing.assert_array_equal(matrix, values)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_batch_in_which_no_row_has_a_vector(library):
+    fitted = library({"v": [[1.0, 2.0], [1.0, 3.0], [9.0, 9.0]]})
+    result = ClusterModel(fitted, 2, missing="ignore").run(0)
+    assert result.predict(fitted[:0]).shape == (0,)
+    assert result.predict(library({"v": [[9.0, 9.0], None]})[1:]).tolist() == [-1]
+    with pytest.raises(ValueError, match="0 rows"):
+        ClusterModel(fitted[:0], 2)

@@ -212,7 +212,7 @@ def _check_together(
 
 
 def _tell(findings: "Findings", as_json: bool, piped: bool, written: list[str]) -> None:
-    from swiftcluster.tables.wording import printable
+    from swiftcluster.wording import printable
 
     if as_json:
         for note in findings.notes:

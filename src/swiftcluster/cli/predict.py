@@ -42,7 +42,7 @@ def predict(
     from swiftcluster.tables import writing
     from swiftcluster.tables.grouping import Grouping
     from swiftcluster.tables.parts import Parts
-    from swiftcluster.tables.wording import counted, listed, printable
+    from swiftcluster.wording import counted, listed, printable
 
     if as_json and output == STANDARD_STREAM:
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from swiftcluster.tables.wording import printable
+from swiftcluster.wording import printable
 
 
 class Commands(click.Group):

@@ -1,5 +1,6 @@
 """Array-like data, weights and centres."""
 
+import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
@@ -41,6 +42,9 @@ def real_array(data: Any, name: str) -> Array:
 
 
 def _from_objects(cells: Array, name: str) -> Array:
+    if cells.dtype == object and {*map(type, cells.flat)} <= {float, int, bool, type(None)}:
+        with contextlib.suppress(OverflowError):  # The slow way names the place.
+            return cells.astype(np.float64)
     numbers = np.empty(cells.shape)
     for place, cell in np.ndenumerate(cells):
         try:

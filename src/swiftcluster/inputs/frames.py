@@ -179,10 +179,11 @@ class Frame:
 class Spread:
     """A table in which some vector columns have become a column for each element."""
 
-    def __init__(self, table: Table, names: Sequence[str]) -> None:
+    def __init__(self, table: Table, names: Mapping[str, int]) -> None:
+        """With each name comes the length to assume if no row has a vector."""
         self._table, self.count = table, table.count
         self.cells, self.raw, self.vector_names = table.cells, table.raw, table.vector_names
-        matrices = {name: vectors.stacked(table.raw(name), name) for name in names}
+        matrices = {name: vectors.stacked(table.raw(name), name, names[name]) for name in names}
         self._whole = {
             tuple(vectors.element_names(name, matrix.shape[1])): matrix
             for name, matrix in matrices.items()

@@ -1,6 +1,7 @@
 """Which of the caller's columns are read, and how they become a matrix of numbers."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from swiftcluster.inputs import arrays, options, vectors
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.inputs.frames import Columns, Spread, Table, as_table
 from swiftcluster.kernels.machine.language import Array
+from swiftcluster.wording import listed
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
 
@@ -89,9 +91,14 @@ class Layout(NamedTuple):
         columns, names = table.names, self.names or ()
         lacking = set(names) - set(columns)
         if lacking or not names:
-            held, wanted = table.vector_names(), set(map(vectors.vector_of, lacking))
+            held, wanted = table.vector_names(), Counter(map(vectors.vector_of, lacking))
             bare = not names or (not self.categories and vectors.are_bare(names))
-            if found := [column for column in held if column in wanted]:
+            found = {
+                column: wanted[column]
+                for column in columns
+                if column in wanted and (column in held or vectors.is_blank(table.raw(column)))
+            }
+            if found:
                 table = spread = Spread(table, found)
                 lacking -= set(spread.names)
                 fitted = sum(vectors.vector_of(column) in found for column in names)
@@ -141,13 +148,15 @@ def read(
         return named(values.shape[1], names), values
     table = table or _named(data, names)
     check_known(chosen, table.names, "categorical")
+    if table.names and not table.count:  # Refused later, for that and not for a column's type.
+        return Layout(len(table.names), table.names), np.empty((0, len(table.names)))
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
     names = table.names
     if held := [name for name in table.vector_names() if name not in chosen]:
         if len(held) > 1:
             raise ValueError(f"the columns {_listed(held)} all hold vectors; pass just one of them")
-        table = spread = Spread(table, held)
+        table = spread = Spread(table, dict.fromkeys(held, 0))
         names = (*spread.elements, *coded)  # As in a file, what stands beside it only labels it.
     layout = Layout.of(names, found)
     return layout, arrays.by_rows(layout._encode(table, coded, threads), any_size=True)
@@ -189,9 +198,7 @@ def _check_count(names: tuple[str, ...], columns: int) -> None:
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = [repr(name) for name in names]
-    more = f" and {len(shown) - 20} more" if len(shown) > 20 else ""
-    return ", ".join(shown[:20]) + more if shown else "none"
+    return listed([repr(name) for name in names], 20) or "none"
 
 
 class _Coded(NamedTuple):

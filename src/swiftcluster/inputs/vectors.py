@@ -40,6 +40,10 @@ def _is_gap(cell: Any) -> bool:
     return cell is None or str(cell) in ("nan", "<NA>")
 
 
+def is_blank(cells: Any) -> bool:
+    return all(map(_is_gap, cells))
+
+
 def holds_vectors(cells: Any) -> bool:
     """Judged by the first cell that has a value."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
@@ -48,11 +52,13 @@ def holds_vectors(cells: Any) -> bool:
     return isinstance(first, _LISTS) and not isinstance(first[0], (str, bytes, dict, *_LISTS))
 
 
-def stacked(cells: Any, name: str) -> Array:
-    """The vectors as a matrix. A missing one is a row of gaps."""
+def stacked(cells: Any, name: str, width: int = 0) -> Array:
+    """The vectors as a matrix. A missing one is a row of gaps; if all are, of this `width`."""
     if getattr(cells, "ndim", 1) == 2:
         return arrays.real_array(cells, f"column {name!r}")
     present = [row for row, cell in enumerate(cells) if not _is_gap(cell)]
+    if not present:
+        return np.full((len(cells), width), np.nan)
     values = arrays.as_matrix([cells[row] for row in present], f"column {name!r}")
     if len(present) == len(cells):
         return values

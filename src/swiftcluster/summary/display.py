@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from swiftcluster.kernels.machine.language import Array
+from swiftcluster.wording import counted, printable, shortened
 
 if TYPE_CHECKING:
     from swiftcluster.summary.figures import Summary
@@ -39,9 +40,8 @@ def tables(summary: "Summary", most_groups: int | None, most_columns: int | None
         deviation = summary.deviations[place]
         figures = np.append(summary.means[groups, place], [summary.overall_means[place], deviation])
         explained = _percent(summary.column_variance_explained[place])
-        of_columns.append(
-            [_shown(summary.columns[place]), *_numbers(figures, deviation), explained]
-        )
+        name = printable(shortened(summary.columns[place], _LONGEST_NAME))
+        of_columns.append([name, *_numbers(figures, deviation), explained])
     return [
         Table(_headline(summary, len(labels)), of_groups),
         Table(
@@ -56,7 +56,7 @@ def tables(summary: "Summary", most_groups: int | None, most_columns: int | None
 
 def _headline(summary: "Summary", shown: int) -> str:
     rows, groups = int(summary.sizes.sum()), len(summary.sizes)
-    text = f"{rows:,} row{'s' * (rows != 1)} in {groups:,} group{'s' * (groups != 1)}"
+    text = f"{counted(rows, 'row')} in {counted(groups, 'group')}"
     if not math.isnan(summary.variance_explained):
         text += f", explaining {_percent(summary.variance_explained)} of the variance"
     if summary.metric == "cosine":
@@ -81,12 +81,6 @@ def _numbers(values: Array, step: float = math.nan) -> list[str]:
     if decimals > 7 or largest >= 1e13:
         style = f".{min(15, 2 + max(0, int(math.log10((largest or step) / step))))}e"
     return ["-" if math.isnan(value) else format(value, style) for value in values]
-
-
-def _shown(name: str) -> str:
-    """Short, and with nothing that a terminal would act on."""
-    name = name if len(name) <= _LONGEST_NAME else f"{name[:18]}...{name[-19:]}"
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
 def _cells_wide(text: str) -> int:

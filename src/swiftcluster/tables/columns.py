@@ -12,7 +12,7 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.sheet import is_text, sample, tidied
 from swiftcluster.tables.spelling import is_missing
 from swiftcluster.tables.table import Table
-from swiftcluster.tables.wording import listed, quoted
+from swiftcluster.wording import listed, quoted
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+|#")
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index|idx|row|#", re.I)

@@ -17,7 +17,7 @@ from swiftcluster.tables.decoding import as_utf8, not_text
 from swiftcluster.tables.layout import HEAD_ROWS, Layout, find_layout, is_blank, usual_width
 from swiftcluster.tables.sheet import ReadOptions, Sheet, unnamed
 from swiftcluster.tables.spelling import spelling
-from swiftcluster.tables.wording import counted
+from swiftcluster.wording import counted
 
 _DELIMITERS = "\t;|,"  # A tie goes to the first: commas also occur within names and numbers.
 _BLOCK_BYTES = 1 << 22

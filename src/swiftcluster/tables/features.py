@@ -17,7 +17,7 @@ from swiftcluster.tables.columns import Choice, Wishes, choose_columns
 from swiftcluster.tables.reading import read_sheets
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector
 from swiftcluster.tables.table import Table
-from swiftcluster.tables.wording import counted, listed, quoted
+from swiftcluster.wording import counted, listed, quoted
 
 Categories = Mapping[str, Collection[str]]  # For each categorical column, those that a fit saw.
 

@@ -10,7 +10,7 @@ import numpy as np
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.loading import Loaded
 from swiftcluster.tables.outliers import first_row_in, moments_without, outlying_groups
-from swiftcluster.tables.wording import counted, listed, printable, shortened
+from swiftcluster.wording import counted, listed, printable, shortened
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering

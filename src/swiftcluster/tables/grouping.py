@@ -10,8 +10,8 @@ from swiftcluster.tables.column_types import common_types, with_types
 from swiftcluster.tables.loading import Outline, features_in_parts
 from swiftcluster.tables.outliers import FAR
 from swiftcluster.tables.parts import Parts
-from swiftcluster.tables.wording import counted
 from swiftcluster.tables.writing import Form, Grouped
+from swiftcluster.wording import counted
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering

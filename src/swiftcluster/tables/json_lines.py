@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from swiftcluster.tables.decoding import as_utf8
 from swiftcluster.tables.sheet import ReadOptions, Sheet
 from swiftcluster.tables.typed import sheet_of
-from swiftcluster.tables.wording import quoted
+from swiftcluster.wording import quoted
 
 _BLOCK_BYTES = 1 << 21
 _EXACT = 2.0**53  # Above it, a float may stand for a whole number that has lost digits.

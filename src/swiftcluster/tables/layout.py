@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from swiftcluster.tables.sheet import ReadOptions
 from swiftcluster.tables.spelling import FULL_WIDTH, is_infinity, is_missing, spelling
-from swiftcluster.tables.wording import counted, quoted
+from swiftcluster.wording import counted, quoted
 
 HEAD_ROWS = 200  # How many rows the layout is judged on.
 _MOST_TITLE_ROWS, _MOST_COLUMNS_JUDGED = 30, 300

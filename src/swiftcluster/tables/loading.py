@@ -16,7 +16,7 @@ from swiftcluster.tables.columns import Choice, still_left_out
 from swiftcluster.tables.features import Categories, Features, features_for, features_of, stray_note
 from swiftcluster.tables.parts import Parts
 from swiftcluster.tables.table import Table
-from swiftcluster.tables.wording import counted, listed, quoted
+from swiftcluster.wording import counted, listed, quoted
 
 Chooser = Callable[[Table], Choice]
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
 from swiftcluster.tables.spelling import FULL_WIDTH, Spelling, is_infinity, is_missing, spelling
-from swiftcluster.tables.wording import quoted
+from swiftcluster.wording import quoted
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -19,7 +19,7 @@ from swiftcluster.tables.formats import STANDARD_STREAM, SUPPORTED, format_of
 from swiftcluster.tables.json_lines import read_json_lines
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_text, unnamed
 from swiftcluster.tables.typed import read_workbook
-from swiftcluster.tables.wording import listed
+from swiftcluster.wording import listed
 
 GZIP = b"\x1f\x8b"
 _SIGNATURES = {

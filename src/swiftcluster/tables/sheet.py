@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.tables.wording import listed, quoted
+from swiftcluster.wording import listed, quoted
 
 _SAMPLE_ROWS = 2000
 

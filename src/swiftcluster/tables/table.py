@@ -13,7 +13,7 @@ from swiftcluster.tables.numbers import Numbers, sheet_numbers, vectors
 from swiftcluster.tables.sheet import Sheet, is_text, is_vector, tidied
 from swiftcluster.tables.spelling import MISSING
 from swiftcluster.tables.typed import as_text
-from swiftcluster.tables.wording import listed, quoted
+from swiftcluster.wording import listed, quoted
 
 _TOTAL = re.compile(r"\s*(grand\s+)?(totals?|totale|totaal|sum|summe|gesamt|all)\s*:?\s*", re.I)
 # "None" or "-" is as likely to be a category as a gap.

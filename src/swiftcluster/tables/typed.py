@@ -11,7 +11,7 @@ import pyarrow as pa
 from swiftcluster.tables.layout import HEAD_ROWS, find_layout
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
 from swiftcluster.tables.spelling import spelling
-from swiftcluster.tables.wording import listed, quoted
+from swiftcluster.wording import listed, quoted
 
 Grid = list[list[Any]]
 

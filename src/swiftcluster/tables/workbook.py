@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from swiftcluster.tables.sheet import Sheet, is_text
 from swiftcluster.tables.table import Table
 from swiftcluster.tables.typed import ExcelError, as_text
-from swiftcluster.tables.wording import quoted
+from swiftcluster.wording import quoted
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
 _PLAIN_NUMBER = re.compile(r"-?[1-9][0-9]*(\.[0-9]*[1-9]|\.0)?|-?0\.[0-9]*[1-9]|0|0\.0")

@@ -19,7 +19,7 @@ from swiftcluster.tables.lines import delimited_lines, inert, json_lines
 from swiftcluster.tables.numbers import in_parallel
 from swiftcluster.tables.sheet import Sheet, free_name
 from swiftcluster.tables.table import Table, text_of
-from swiftcluster.tables.wording import quoted
+from swiftcluster.wording import quoted
 
 _CELLS_AT_ONCE = 1 << 18
 

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.report.rows import RowMap
-from swiftcluster.tables.wording import printable, shortened
+from swiftcluster.wording import printable, shortened
 
 _Arguments = ParamSpec("_Arguments")
 _WIDTH, _BLUE, _INK = 10.0, "#3b7dc4", "#1f2933"

@@ -11,7 +11,7 @@ import numpy as np
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.findings import Findings
 from swiftcluster.tables.report import charts, rows
-from swiftcluster.tables.wording import counted, listed, printable, shortened
+from swiftcluster.wording import counted, listed, printable, shortened
 
 _MOST_GROUPS = 100
 _PROFILED_COLUMNS, _RANKED_COLUMNS, _TABLED_COLUMNS = 40, 20, 300

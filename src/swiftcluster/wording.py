@@ -1,4 +1,4 @@
-"""Small pieces of the sentences that describe a table."""
+"""Small pieces of the sentences in messages, summaries and reports."""
 
 from collections.abc import Sequence
 
