@@ -26,6 +26,8 @@ from swiftcluster.kernels.sparse import (
 from swiftcluster.kernels.subset import copy_rows
 
 CELLS_AT_ONCE = 1 << 20  # For one thread, between looks at Ctrl-C.
+_DEARER = 4  # Work is planned in cells of a dense row, and a stored value costs so many.
+_CROWDED = 12  # Stored values for each column, from which on few columns go unused.
 _NO_GAPS, _PAIR = Constant(0), Constant(2)
 
 
@@ -100,7 +102,7 @@ class SparseBlock(Block):
         largest = float(max(values.max(initial=0), -values.min(initial=0)))
         if not largest <= LARGEST_VALUE:
             raise UnusableValueError
-        self.cells = len(values)
+        self.stored, self.cells = len(values), _DEARER * len(values)
         indices, starts = map(np.ascontiguousarray, (matrix.indices, matrix.indptr))
         return _rows_of(values, indices, starts, self.columns, largest)
 
@@ -126,16 +128,22 @@ class SparseBlock(Block):
     def column_sums(self) -> tuple[Array, Array]:
         """Each column's sum and sum of squares, weights aside."""
         out = np.zeros((self.columns, 2))
-        for start in range(0, self.cells, CELLS_AT_ONCE):
-            sum_columns(self.rows, out, start, min(start + CELLS_AT_ONCE, self.cells))
+        for start in range(0, self.stored, CELLS_AT_ONCE):
+            sum_columns(self.rows, out, start, min(start + CELLS_AT_ONCE, self.stored))
         return out[:, 0], out[:, 1]
 
     def subset(self, rows: Array) -> "SparseBlock":
         return self._of(self._copied(rows), rows, self.columns)
 
-    def narrowed(self, rows: Array) -> tuple["SparseBlock", Array]:
-        """Some rows with only the columns that they use, and those columns."""
-        copy, used = self._copied(rows), np.zeros(self.columns, np.uint8)
+    def narrowed(self, rows: Array, spare: Any = None) -> tuple["SparseBlock", Array | slice]:
+        """Some rows, less unused columns if that is worth while, and the columns that are left.
+
+        New memory is slow, so they go to `spare`, from `room_for_copies`, if there is one.
+        """
+        copy = self._copied(rows, spare)
+        if len(copy.values) > _CROWDED * self.columns:
+            return self._of(copy, rows, self.columns), slice(None)
+        used = np.zeros(self.columns, np.uint8)
         cells, size = len(copy.indices), CELLS_AT_ONCE  # Threads would fight over the cache lines.
         self.team.run(
             mark_columns.bind(copy.indices, used, cells, size), parts_of(cells, size), cells
@@ -150,10 +158,13 @@ class SparseBlock(Block):
         self.team.run(call, parts_of(cells, size), cells / 2)
         return self._of(copy, rows, len(columns)), columns
 
+    def room_for_copies(self) -> tuple[Array, Array]:
+        return room(self.stored, np.float64), room(self.stored, self.rows.indices.dtype)
+
     def in_float32(self) -> "SparseBlock":
         """Rounds the values that kernels see, in a unit that keeps them below 1."""
         own = self.rows
-        values = np.multiply(own.values, self._unit, out=np.empty(self.cells, np.float32))
+        values = np.multiply(own.values, self._unit, out=np.empty(self.stored, np.float32))
         self.rows = _rows_of(values, own.indices, own.starts, self.columns, 1.0)
         return self
 
@@ -161,14 +172,15 @@ class SparseBlock(Block):
     def _unit(self) -> float:
         return 2.0 ** max(-450, min(450, -math.frexp(self.rows.largest)[1]))
 
-    def _copied(self, rows: Array) -> Any:
+    def _copied(self, rows: Array, spare: Any = None) -> Any:
         own, count = self.rows, len(rows)
         starts = np.zeros(count + 1, np.int64)
         np.cumsum(own.starts[1:].take(rows) - own.starts.take(rows), out=starts[1:])
         cells = int(starts[-1])
         kind = own.indices.dtype if cells < 1 << 31 else np.int64
+        values, indices = spare or (np.empty(cells), np.empty(cells, kind))
         copy = _rows_of(
-            np.empty(cells), np.empty(cells, kind), starts.astype(kind), self.columns, own.largest
+            values[:cells], indices[:cells], starts.astype(kind), self.columns, own.largest
         )
         cost = self.dot_cost(1)
         size = part_size(2 * cost)
@@ -177,9 +189,8 @@ class SparseBlock(Block):
         return copy
 
     def _of(self, copy: Any, rows: Array, columns: int) -> "SparseBlock":
-        values = scipy.sparse.csr_array(
-            (copy.values, copy.indices, copy.starts), (len(rows), columns)
-        )
+        values = scipy.sparse.csr_array((len(rows), columns))  # Given the arrays, it may copy them.
+        values.data, values.indices, values.indptr = copy.values, copy.indices, copy.starts
         return SparseBlock(values, None if self.weights is None else self.weights[rows], self.team)
 
     def _direct(self) -> direct.DirectAssigner:

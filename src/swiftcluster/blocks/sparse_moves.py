@@ -11,7 +11,8 @@ from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array, Constant
 from swiftcluster.kernels.machine.target import LANES
 
-_MOST_SWEEPS, _SETTLED = 60, 300  # They end once only one row in so many moves.
+_MOST_SWEEPS = 60
+_SETTLED = 5000  # Rows for each that still moves. Any more would leave work to the dearer descent.
 _FEWEST_RUNS, _LONGEST_RUN = 16, 2e7  # In a sweep; nanoseconds.
 
 

@@ -20,7 +20,7 @@ def new_sums(groups: int, columns: int, lanes: int, dtype: type) -> Sums:
 
 
 def add_to_sums(sums: Sums, block: SparseBlock, labels: Array, weights: Array) -> None:
-    step = 1 + CELLS_AT_ONCE * block.count // (block.cells + block.count)
+    step = 1 + CELLS_AT_ONCE * block.count // (block.stored + block.count)
     for start in range(0, block.count, step):
         add_rows(block.rows, sums, labels, weights, start, min(start + step, block.count))
 

@@ -115,7 +115,7 @@ def dots_with(
     dots = load_some(by_column, 0, 1, 0, lanes)
     for at in range(rows.starts[row], rows.starts[row + 1]):
         values = load_some(by_column, rows.indices[at] * width + first, 1, width - first, lanes)
-        dots = multiply_add(values, rows.values[at], dots)
+        dots += values * rows.values[at]  # The next can start sooner than after a fused step.
     return dots
 
 

@@ -1,5 +1,6 @@
 """Bisecting k-means: one group at a time is split in two, which makes a tree."""
 
+import functools
 import heapq
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -104,7 +105,7 @@ def _opener(source: MemorySource, narrow: bool) -> Callable[[Array], tuple[Block
     """What makes a block of some rows, and tells which columns it has."""
     whole: Any = source.whole
     if narrow and is_sparse(source):
-        return whole.narrowed
+        return functools.partial(whole.narrowed, spare=whole.room_for_copies())
     picker = Picker(whole, whole.count)
 
     def opened(rows: Array) -> tuple[Block, slice]:
