@@ -23,7 +23,7 @@ Rows = Iterator[list[str]]
 _MODULES = {"swiftcluster": dropin, "scikit-learn": cluster}
 _LARGE = ["pixels-16", "table", "patches-3x3", "clinc"]
 _MIXED = ["iris", "peony", "pendigits", "letter", "mnist", "shuttle", "birch1", "skin"]
-_MIXED += ["five-columns", "patches-5x5", "table"]
+_MIXED += ["patches-5x5", "table"]
 _METHODS = ["iris", "letter", "pixels-16", "clinc"]
 _QUICK = ["iris", "letter", "birch1"]
 
@@ -78,7 +78,7 @@ def fits(name: str, cases: Iterator[Case], seconds: float) -> Rows:
     for title, data, groups in cases:
         getattr(dropin, name)(groups, random_state=0).fit(data)
         taken, inertia, seeds = np.zeros(2), np.zeros(2), 0
-        while seeds < 2 or (taken.sum() < seconds and seeds < 200):
+        while taken.sum() < (seconds if seeds > 1 else 3 * seconds) and seeds < 200:
             batch = range(seeds, seeds + 1 + seeds // 2)
             for side, module in enumerate(_MODULES.values()):
                 time.sleep(0.03)  # Lets the other side's threads stop spinning.
@@ -143,7 +143,7 @@ def run(folder: Path | None, quick: bool) -> None:
         print_table(
             f"`{name}.fit` with defaults, means over seeds",
             ["data", "seeds", *_MODULES, "speed-up", "inertia"],
-            fits(name, chain(cases(_MIXED), _text(None if quick else folder)), 0.3 if quick else 3),
+            fits(name, chain(cases(_MIXED), _text(None if quick else folder)), 0.3 if quick else 1),
         )
     print_table(
         "The drop-in's other methods",

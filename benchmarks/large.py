@@ -32,11 +32,13 @@ def slabs(rows: int, columns: int, dtype: type = np.float32) -> Iterator[np.ndar
     random = np.random.default_rng(0)
     centers = random.normal(0, 6 / columns**0.4, (50, columns)).astype(dtype)
     shares, step = random.dirichlet(np.full(50, 3.0)), _SLAB_CELLS // columns
+    # Drawing all noise afresh would take longer than everything that is timed.
+    noise = random.standard_normal(2 * min(step, rows) * columns, dtype)
+    members = random.choice(50, min(step, rows), p=shares)
     for start in range(0, rows, step):
-        count = min(step, rows - start)
-        yield centers[random.choice(50, count, p=shares)] + random.standard_normal(
-            (count, columns), dtype
-        )
+        slab = centers.take(members[: rows - start], 0)
+        slab += noise[random.integers(len(noise) // 2) :][: slab.size].reshape(slab.shape)
+        yield slab
 
 
 def write(path: Path, rows: int, columns: int) -> None:
@@ -58,7 +60,7 @@ def batches(path: Path, rows: int) -> Iterator[np.ndarray]:
 
 
 def pass_seconds(data: Any, centers: np.ndarray, **options: Any) -> float:
-    rule = StopRule.iterations(4)
+    rule = StopRule.iterations(3)
     result = ClusterModel(
         data, len(centers), initialization_rule=centers, stopping_rules=rule, **options
     ).run()
@@ -165,7 +167,8 @@ def spread(client: Any, data: np.ndarray, blocks: int) -> Any:
     import dask.array as da
 
     parts, workers = np.array_split(data, blocks), list(client.nthreads())
-    sent = [client.scatter(part, [workers[at % 2]], hash=False) for at, part in enumerate(parts)]
+    dealt = [client.scatter(parts[at::2], [workers[at]], hash=False) for at in (0, 1)]
+    sent = [dealt[at % 2][at // 2] for at in range(blocks)]
     graph = {(f"rows-{sent[0].key}", at, 0): future for at, future in enumerate(sent)}
     chunks = tuple(map(len, parts)), (data.shape[1],)
     return da.Array(graph, f"rows-{sent[0].key}", chunks, data.dtype)
@@ -217,7 +220,7 @@ def against_memory(client: Any, quick: bool) -> None:
                 "swiftcluster": lambda job=job: job(data),
                 "swiftcluster on Dask": lambda job=job: job(lazy),
             }
-            memory, cluster = (timing.seconds for timing in side_by_side(jobs, 3, 3).values())
+            memory, cluster = (timing.seconds for timing in side_by_side(jobs, 1.5, 2).values())
             yield [name, duration(memory), duration(cluster), f"{cluster / memory:.2f}x"]
 
     title = f"Two Dask workers against two threads, {len(data):,} x 16, k={GROUPS}"
@@ -235,16 +238,14 @@ def scaling(client: Any, quick: bool) -> None:
         rule = StopRule.iterations(iterations)
         model = ClusterModel(lazy, GROUPS, initialization_rule=data[:GROUPS], stopping_rules=rule)
         before = np.sum(list(client.run(counters).values()), 0)
-        seconds = model.run().history[-1].seconds
+        seconds = np.median(np.diff([step.seconds for step in model.run().history]))
         return np.append(np.sum(list(client.run(counters).values()), 0) - before, seconds)
 
     def rows() -> Iterator[list[Any]]:
         for blocks in (10, 100) if quick else (10, 100, 1000):
             lazy = spread(client, data, blocks)
-            tasks, sent, _ = (cost(lazy, 20) - cost(lazy, 10)) / 10
-            seconds = np.median(
-                np.diff([step.seconds for step in twenty(lazy, data[:GROUPS]).history])
-            )
+            short, long = cost(lazy, 2), cost(lazy, 12)
+            (tasks, sent, _), seconds = (long - short) / 10, long[-1]
             yield [blocks, f"{tasks:.3g}", f"{sent / 1e3:,.0f} kB", duration(seconds)]
 
     title = f"One iteration on two Dask workers, 1,000,000 x 16, k={GROUPS}"
