@@ -91,7 +91,11 @@ def _score_listed(codes: Codes, leagues: Leagues, chunk: Chunk, league: int, len
         for lane in range(LANES):
             if not leagues.single:
                 bests[lane] = seconds[lane] = ints(_NO_KEY, LANES)
-            prefetch(codes.words, listed[batch + LANES + lane] * codes.width)
+            ahead = listed[batch + LANES + lane]
+            prefetch(codes.words, ahead * codes.width)
+            prefetch(codes.words, ahead * codes.width + min(codes.width - 1, 16))
+            prefetch(codes.scales, ahead)
+            prefetch(codes.norms, ahead)
         stop = start + 1 if leagues.single else league_end(leagues, league)
         for slot in range(start, stop, vectors * LANES):
             for tile in range(0, min(LANES, length - batch), TILE_ROWS):

@@ -72,8 +72,9 @@ def recheck_listed(
     for entry in range(length):
         at = chunk.listed[entry] - chunk.place
         bounds.lower[lowers + at] = _FARTHEST
-        fetch(rows, chunk.first + at)
     for tile in range(0, length, TILE_ROWS):
+        for entry in range(tile, min(length, tile + TILE_ROWS)):
+            fetch(rows, chunk.first + chunk.listed[entry] - chunk.place)
         for slot in range(league << leagues.shift, league_end(leagues, league), vectors * LANES):
             score_tile(codes, chunk.listed, tile, panels, slot, scores)
             for cell in range(min(TILE_ROWS, length - tile) * vectors):

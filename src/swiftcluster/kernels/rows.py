@@ -59,7 +59,7 @@ def known(rows: Rows, values: Vector) -> Vector:
 @singledispatch
 def fetch(rows: Rows, row: int) -> None:
     """Starts bringing a row that will soon be read into the cache."""
-    last, step = min(rows.columns, 128) - 1, 8 if rows.column_step == 1 else 1
+    last, step = min(rows.columns, 1024) - 1, 8 if rows.column_step == 1 else 1
     for column in range(0, last + step, step):
         prefetch(rows.values, row * rows.row_step + min(column, last) * rows.column_step)
 
