@@ -31,6 +31,7 @@ def rows_of(values: Array, gaps: bool = False) -> Rows:
         few=_FLAGS[few],
         row_step=Constant(columns) if few and row_step == columns * size else row_step // size,
         column_step=_ADJACENT if column_step == size or columns == 1 else column_step // size,
+        line=_CACHE_LINE // size,
         gaps=_FLAGS[gaps],
         unusable=np.zeros(1, np.int32),
     )

@@ -137,13 +137,12 @@ def _take_scores(
                 select(scored, lower, load(bounds.lower, lowers + at, LANES)),
             )
             wins = key < load(keys, BEST + at, LANES)
-            if mask_bits(wins):
-                slots = key & ~(-1 << leagues.shift) | league << leagues.shift
-                _replace(keys, BEST + at, wins, key)
-                _replace(keys, BEST_SECOND + at, wins, load(keys, SECOND + at, LANES))
-                _replace(keys, BEST_SLOT + at, wins, slots)
-                upper = at_most(from_bits(key), norms, errors, margin)
-                store(chunk.reach, at, minimum(upper, load(chunk.reach, at, LANES)))
+            slots = key & ~(-1 << leagues.shift) | league << leagues.shift
+            _replace(keys, BEST + at, wins, key)
+            _replace(keys, BEST_SECOND + at, wins, load(keys, SECOND + at, LANES))
+            _replace(keys, BEST_SLOT + at, wins, slots)
+            upper = select(wins, at_most(from_bits(key), norms, errors, margin), INFINITY)
+            store(chunk.reach, at, minimum(upper, load(chunk.reach, at, LANES)))
             store(keys, at, ints(_NO_KEY, LANES))
 
 

@@ -32,6 +32,7 @@ class Rows(Record):
     few: int  # Whether `columns` is at most `FEW_COLUMNS`, and so compiled in.
     row_step: int
     column_step: int
+    line: int  # Elements in a cache line.
     gaps: int  # Whether NaN is a missing value, which adds nothing to a distance.
     unusable: Array  # Set to 1 by any kernel that meets a value it cannot measure.
 
@@ -59,7 +60,7 @@ def known(rows: Rows, values: Vector) -> Vector:
 @singledispatch
 def fetch(rows: Rows, row: int) -> None:
     """Starts bringing a row that will soon be read into the cache."""
-    last, step = min(rows.columns, 1024) - 1, 8 if rows.column_step == 1 else 1
+    last, step = min(rows.columns, 1024) - 1, rows.line if rows.column_step == 1 else 1
     for column in range(0, last + step, step):
         prefetch(rows.values, row * rows.row_step + min(column, last) * rows.column_step)
 
