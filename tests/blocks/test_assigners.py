@@ -1,5 +1,7 @@
 """Every strategy gives the oracle's groups, at every iteration, whatever the centres do."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,6 +11,7 @@ from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner
 from swiftcluster.blocks.direct import DirectAssigner
+from swiftcluster.blocks.lanes import LaneAssigner
 from swiftcluster.blocks.matrix import rows_of
 from swiftcluster.blocks.mileage import MileageAssigner
 from swiftcluster.kernels.machine.target import HAS_VNNI
@@ -91,6 +94,13 @@ def test_whatever_the_planner_chooses(table):
     check(shifted, random, lambda *arguments: planner.plan(*arguments, once=once))
 
 
+@pytest.mark.parametrize("keep", [False, True])
+@given(awkward.tables([2, 7, 16, 19, 32]))
+@settings(max_examples=60)
+def test_lanes(keep, table):
+    check(*table, lambda *arguments: LaneAssigner(*arguments, keep=keep))
+
+
 @given(awkward.tables([2, 6], rows=(40, 6000)))
 @settings(max_examples=50)
 def test_boxes(table):
@@ -139,7 +149,7 @@ def test_rows_a_hair_from_a_border_far_from_the_origin(seed, dtype):
     hairs = 10 ** random.uniform(-9, 0, (60, 1)).repeat(100, 0)
     data = (centers[one] + centers[one ^ 1]) / 2 + hairs * random.standard_normal((6000, 2))
     data, labels = data.astype(dtype), np.zeros(len(data), np.int32)
-    for make in ScanAssigner, boxes(random), mileage:
+    for make in ScanAssigner, boxes(random), mileage, functools.partial(LaneAssigner, keep=True):
         with Team(2) as team:
             make(rows_of(data), labels, centers, team).assign(centers)
         np.testing.assert_array_equal(labels, oracle.nearest(data, centers))

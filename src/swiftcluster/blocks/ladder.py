@@ -6,12 +6,13 @@ import numpy as np
 
 from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner
+from swiftcluster.blocks.lanes import LaneAssigner
 from swiftcluster.blocks.matrix import distinct_rows
 from swiftcluster.blocks.mileage import MileageAssigner, row_cost
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE, Rows
 
-Screen = BoundAssigner | BoxAssigner | ScanAssigner
+Screen = BoundAssigner | BoxAssigner | LaneAssigner | ScanAssigner
 _LEAST_ALLOWANCE = 20_000
 _DEAR_TIES = 5e7  # Cells x centres, above which it pays to look for copies among the centres.
 

@@ -8,6 +8,7 @@ from swiftcluster.blocks.bounds import BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner, scan_cost
 from swiftcluster.blocks.codes import code_width
 from swiftcluster.blocks.ladder import Ladder, Screen
+from swiftcluster.blocks.lanes import LaneAssigner, lane_cost
 from swiftcluster.blocks.mileage import FEW_GROUPS, MileageAssigner
 from swiftcluster.kernels.codes import MOST_COLUMNS_IN_BYTES
 from swiftcluster.kernels.machine.language import Array
@@ -23,8 +24,9 @@ _FREE_BYTES = 1 << 24  # Memory that any fit may use, however small its data.
 _LARGE_BYTES = 1 << 28
 _MOST_LEAGUES = 128
 _CENTER_COPIES = 24  # In 32-bit numbers: sums, drafts, means and earlier centres, all float64.
-# Nanoseconds a row: a scan too brief to improve on, and the first pass of each other strategy.
-_BRIEF_SCAN, _SORTING, _ENCODING = 3, 8, 12
+# Nanoseconds a row: a scan too brief to better, a first pass by boxes or lanes, a pass by bounds.
+_BRIEF_SCAN, _SORTING, _ENCODING, _BOUNDS = 3, 8, 5 * 16 / LANES, 7 * 16 / LANES
+_BRIEF_PASS = 60_000  # Nanoseconds, which bounds cannot shorten by what they take to set up.
 
 
 class Assigner(Protocol):
@@ -58,7 +60,7 @@ def plan(
     few = FEW_GROUPS if columns > MOST_COLUMNS else 2
     if groups <= few and not (once and columns <= FEW_COLUMNS):
         return in_float64()
-    screen, finer = _in_float32(*job, once, before), None
+    screen, finer = _for_narrow_rows(*job, once, before), None
     if screen is None:
         bits = before.bits if isinstance(before, BoundAssigner) else screen_bits(columns)
         screen = _in_codes(*job, once, bits, before)
@@ -72,22 +74,25 @@ def _is_lean(rows: Rows) -> bool:
     return size < 4 and rows.count * rows.columns * size > _LARGE_BYTES
 
 
-def _in_float32(
+def _for_narrow_rows(
     rows: Rows, labels: Array, centers: Array, team: Team, once: bool, earlier: Screen | None
 ) -> Screen | None:
     groups, columns = centers.shape
     if columns > (FEW_COLUMNS if rows.gaps else MOST_COLUMNS):
         return None
+    job, keep = (rows, labels, centers, team), not once and not _is_lean(rows)
     boxed, cost = columns <= _MOST_BOX_COLUMNS, scan_cost(columns, groups)
-    keep = not once and not _is_lean(rows)
     if keep and rows.count < TRUNK and cost < _BRIEF_SCAN:
-        return ScanAssigner(rows, labels, centers, team)
+        return ScanAssigner(*job)
     if not keep and cost < (_SORTING if boxed else _ENCODING):
-        return ScanAssigner(rows, labels, centers, team)
-    if not boxed:
-        return None
-    digits = min(2 + (groups > 2048), 2 * columns) - (once and groups < 256)
-    return BoxAssigner(rows, labels, centers, team, digits=digits, keep=keep, earlier=earlier)
+        return ScanAssigner(*job)
+    if boxed:
+        digits = min(2 + (groups > 2048), 2 * columns) - (once and groups < 256)
+        return BoxAssigner(*job, digits=digits, keep=keep, earlier=earlier)
+    cost = lane_cost(columns, groups)
+    if not keep or cost < _BOUNDS or rows.count * cost < _BRIEF_PASS:
+        return LaneAssigner(*job, keep=keep, earlier=earlier)
+    return None
 
 
 def _in_codes(

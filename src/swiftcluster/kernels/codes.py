@@ -33,6 +33,7 @@ ROUNDOFF = 2.0**-24
 BYTE_OFFSETS = -0x7F7F7F80
 # The square of a code's length must fit int32.
 MOST_COLUMNS_IN_BYTES = 65_536
+LONGEST_CODE = 32000  # In 16 bits, so that dot products fit int32.
 # Adding this rounds a float32 to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**23
 _ROUNDER_BITS = 0x4B400000
@@ -110,21 +111,41 @@ def _mark_gaps(rows: Rows, codes: Codes, row: int, place: int) -> None:
 
 
 @inline
+def rounded(values: Vector) -> tuple[Vector, Vector]:
+    """The nearest whole numbers, and what is left."""
+    shifted = values + _ROUNDER
+    return bits_of(shifted) - _ROUNDER_BITS, values - (shifted - _ROUNDER)
+
+
+@inline
+def record_errors(
+    codes: Codes, place: int, tame: Vector, scales: Vector, lengths: Vector, residues: Vector
+) -> None:
+    """For a vector of rows, from the sums of squares of their codes and of what was left."""
+    scales = select(tame, scales, 0)
+    norms = abs(floats(lengths, LANES) * scales * scales)
+    # Framing, narrowing, the reciprocal and the product each round a value once: 4 roundoffs.
+    errors = 1.01 * scales * root(residues) + 5 * ROUNDOFF * root(norms)
+    store(codes.scales, place, scales)
+    store(codes.norms, place, norms)
+    store(codes.errors, place, select(tame, errors, INFINITY))
+
+
+@inline
 def encode(rows: Rows, codes: Codes, first: int, offsets: Vector, place: int, limit: float) -> None:
     """Encodes the rows `first + offsets` from `place` on; those beyond `limit` get scale 0."""
     picks, factors = local_ints(LANES), local_floats(LANES)
     store(picks, 0, offsets)
     magnitudes = _magnitudes(rows, codes, first, picks)
     tame = magnitudes < limit
-    scales = maximum(magnitudes * (1 / 127 if codes.bits == 8 else 1 / 32000), 1e-18)
+    scales = maximum(magnitudes * (1 / 127 if codes.bits == 8 else 1 / LONGEST_CODE), 1e-18)
     store(factors, 0, 1 / scales)
     lengths, residues = local(ints(0, LANES), TREE), local(floats(0, LANES), TREE)
     for lane in range(LANES):
         length, residue = ints(0, LANES), floats(0, LANES)
         for column in range(0, rows.columns, LANES):
             values = framed_row(rows, codes.frame, first + picks[lane], column) * factors[lane]
-            rounded = values + _ROUNDER
-            code, rest = bits_of(rounded) - _ROUNDER_BITS, values - (rounded - _ROUNDER)
+            code, rest = rounded(values)
             length += code * code
             residue = multiply_add(rest, rest, residue)
             word = column * codes.bits >> 5
@@ -133,13 +154,7 @@ def encode(rows: Rows, codes: Codes, first: int, offsets: Vector, place: int, li
         lengths[lane], residues[lane] = length, residue
         if codes.gaps:
             _mark_gaps(rows, codes, first + picks[lane], place + lane)
-    scales = select(tame, scales, 0)
-    norms = floats(lane_totals(lengths), LANES) * scales * scales
-    # Framing, narrowing, the reciprocal and the product each round a value once: 4 roundoffs.
-    errors = 1.01 * scales * root(lane_totals(residues)) + 5 * ROUNDOFF * root(abs(norms))
-    store(codes.scales, place, scales)
-    store(codes.norms, place, abs(norms))
-    store(codes.errors, place, select(tame, errors, INFINITY))
+    record_errors(codes, place, tame, scales, lane_totals(lengths), lane_totals(residues))
     wild = mask_bits(~tame)
     while wild:
         inspect_row(rows, first + picks[lowest_bit(wild)])

@@ -1,6 +1,13 @@
 """Centres as codes, one to a lane; the distances from coded rows to them; and their margins."""
 
-from swiftcluster.kernels.codes import BYTE_OFFSETS, ROUNDOFF, Codes, encode, rough_root
+from swiftcluster.kernels.codes import (
+    BYTE_OFFSETS,
+    LONGEST_CODE,
+    ROUNDOFF,
+    Codes,
+    encode,
+    rough_root,
+)
 from swiftcluster.kernels.machine.language import Array, Literal, Record, inline
 from swiftcluster.kernels.machine.simd import (
     Vector,
@@ -51,7 +58,7 @@ class Panels(Record):
 def _fill_squares(panels: Panels, at: int, slot: int, scales: Vector) -> Vector:
     """Codes the squares of a vector of centres. Gives the error that each gap may add."""
     bits, step = panels.staging.bits, panels.vectors * LANES
-    largest = 127 if bits == 8 else 32000
+    largest = 127 if bits == 8 else LONGEST_CODE
     for word in range(at, at + panels.staging.width * step, step):
         words, squares = load(panels.words, word, LANES), ints(0, LANES)
         for shift in range(0, 32, bits):

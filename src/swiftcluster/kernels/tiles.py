@@ -40,7 +40,7 @@ MOST_COLUMNS = 32
 _CLAMP, TAME, FAR = 1e16, 1e12, 1e30
 SLACK = 2.0**-15
 _UNDERFLOW = 1e-14
-_VECTORS = 4 if LANES == 16 else 2
+VECTORS = 4 if LANES == 16 else 2
 _TILE_ROOM, _SQUARE_ROOM = TILE * MOST_COLUMNS, 2 * LANES
 _STAGES = LANES.bit_length() - 1
 
@@ -131,33 +131,39 @@ def blur(longest: float) -> float:
 
 
 @inline
+def rank(bests: Array, seconds: Array, winners: Array, at: int, keys: Vector, name: int) -> None:
+    """Keeps each row's two lowest keys. More of the CPU's units compare integers than floats."""
+    seconds[at] = minimum(seconds[at], maximum(bests[at], keys))
+    winners[at] = select(keys < bests[at], name, winners[at])
+    bests[at] = minimum(keys, bests[at])
+
+
+@inline
 def scan(
     lists: Candidates, chosen: int, count: int, tile: Array, at: int, margin: float, out: Array
 ) -> int:
     """Writes each row's float32 winner from one list, and gives the close calls as bits."""
     columns, room, close = lists.columns, lists.room, 0
-    bests, seconds = local(ints(0, LANES), _VECTORS), local(ints(0, LANES), _VECTORS)
-    winners, squares = local(ints(0, LANES), _VECTORS), local(floats(0, LANES), _VECTORS)
-    for lane in range(0, TILE, _VECTORS * LANES):
-        for vector in range(_VECTORS):
+    bests, seconds = local(ints(0, LANES), VECTORS), local(ints(0, LANES), VECTORS)
+    winners, squares = local(ints(0, LANES), VECTORS), local(floats(0, LANES), VECTORS)
+    for lane in range(0, TILE, VECTORS * LANES):
+        for vector in range(VECTORS):
             bests[vector] = seconds[vector] = bits_of(floats(INFINITY, LANES))
             winners[vector] = ints(0, LANES)
         for entry in range(count):
-            for vector in range(_VECTORS):
+            for vector in range(VECTORS):
                 squares[vector] = floats(0, LANES)
             for column in range(columns):
                 center = lists.values[(chosen * columns + column) * room + entry]
-                for vector in range(_VECTORS):
+                for vector in range(VECTORS):
                     offset = load(tile, at + column * TILE + lane + vector * LANES, LANES) - center
                     if lists.gaps:
                         offset = select(offset == offset, offset, 0)
                     squares[vector] = multiply_add(offset, offset, squares[vector])
-            for vector in range(_VECTORS):  # More of the CPU's units compare integers than floats.
-                key, name = bits_of(squares[vector]), lists.names[chosen * room + entry]
-                seconds[vector] = minimum(seconds[vector], maximum(bests[vector], key))
-                winners[vector] = select(key < bests[vector], name, winners[vector])
-                bests[vector] = minimum(key, bests[vector])
-        for vector in range(_VECTORS):
+            name = lists.names[chosen * room + entry]
+            for vector in range(VECTORS):
+                rank(bests, seconds, winners, vector, bits_of(squares[vector]), name)
+        for vector in range(VECTORS):
             store(out, lane + vector * LANES, winners[vector])
             best = from_bits(bests[vector])
             doubt = margin * (2 * rough_root(best) + margin)

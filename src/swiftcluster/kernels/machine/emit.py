@@ -181,7 +181,7 @@ def mask_bits(b: Builder, mask: Value) -> Value:
 
 
 def lowest_bit(b: Builder, number: Value) -> Value:
-    return b.cttz(number, BIT(0))
+    return b.cttz(convert(b, number, I64), BIT(0))
 
 
 def shift_right(b: Builder, number: Value, places: Any) -> Value:
