@@ -86,11 +86,12 @@ def _for_narrow_rows(
         return ScanAssigner(*job)
     if not keep and cost < (_SORTING if boxed else _ENCODING):
         return ScanAssigner(*job)
-    if boxed:
+    # Boxes gain by what they rule out, which takes more centres the more columns there are.
+    if boxed and (rows.gaps or columns <= 2 or groups >= 2 << columns):
         digits = min(2 + (groups > 2048), 2 * columns) - (once and groups < 256)
         return BoxAssigner(*job, digits=digits, keep=keep, earlier=earlier)
     cost = lane_cost(columns, groups)
-    if not keep or cost < _BOUNDS or rows.count * cost < _BRIEF_PASS:
+    if boxed or not keep or cost < _BOUNDS or rows.count * cost < _BRIEF_PASS:
         return LaneAssigner(*job, keep=keep, earlier=earlier)
     return None
 
