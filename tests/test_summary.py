@@ -116,7 +116,7 @@ def test_data_changed_after_the_run_gives_no_wrong_figures(change, tmp_path):
     assert str(early.summary()) == str(expected)
     late.save(tmp_path / "model")
     for result in (late, swiftcluster.load(tmp_path / "model")):
-        with pytest.warns(UserWarning, match="changed in place"):
+        with pytest.warns(UserWarning, match="has changed"):
             summary = result.summary()
         assert np.isnan(summary.deviations).all()
         assert summary.variance_explained == pytest.approx(expected.variance_explained)

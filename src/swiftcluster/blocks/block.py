@@ -1,5 +1,6 @@
 """The block: some rows, their weights, and everything of their length."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from swiftcluster.blocks.matrix import (
 )
 from swiftcluster.blocks.seeding import coded_screen, greedy_picks
 from swiftcluster.blocks.tally import Ledger, Tally
+from swiftcluster.kernels import among, sampling
 from swiftcluster.kernels import rows as kernels
-from swiftcluster.kernels import sampling
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
@@ -144,6 +145,17 @@ class Block:
         self._check()
         return distances
 
+    def leaves(self, centers: Array, children: Array) -> Array:
+        """The leaf that each row reaches, in a tree of more than a root. See `kernels.among`."""
+        self._measure_from(centers)
+        labels = np.empty(self.count, np.int32)
+        cost = 2 * math.log2(len(children)) * (2 + self._distance_cost())
+        size = part_size(cost, among.RUN)
+        call = among.descend_tree.bind(self.rows, centers, children, labels, size)
+        self.team.run(call, parts_of(self.count, size), self.count * cost)
+        self._check()
+        return labels
+
     def greedy_picks(self, centers: Array, draws: Array, deadline: float) -> Array:
         """Rows that k-means++ adds to `centers`: a round for each row of uniform `draws`."""
         if self.gaps is not None:
@@ -174,9 +186,9 @@ class Block:
         self.team.run(call, parts_of(self.count, size), self.count * cost)
         chosen = np.flatnonzero(draw.factors != 0)
         factors = draw.factors[chosen].astype(np.float64)
-        return self.values[chosen], factors if self.weights is None else factors * self.weights[
-            chosen
-        ]
+        if self.weights is not None:
+            factors *= self.weights[chosen]
+        return self.values[chosen], factors
 
     def final_labels(self, centers: Array, numbers: Array) -> Array:
         """Each row's entry of `numbers`. The array is handed over, so the block starts anew."""

@@ -8,6 +8,8 @@ from swiftcluster.kernels import flow
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.target import LANES
 
+_SEATED_AT_ONCE = 1 << 20  # Rows between chances for Ctrl-C.
+
 
 class LimitedAssigner:
     """Rows of weight 0 do not count towards the limits; others count once."""
@@ -54,9 +56,10 @@ class LimitedAssigner:
         size = part_size(cost)
         call = flow.assign_at_prices.bind(rows, net, size)
         team.run(call, parts_of(rows.count, size), rows.count * cost)
-        shelves = flow.seat_rows(
-            net, self._weights if weighted else net.prices, weighted, rows.count
-        )
+        weights = net.prices if self._weights is None else self._weights
+        for start in range(0, rows.count, _SEATED_AT_ONCE):
+            flow.seat_rows(net, weights, weighted, start, min(start + _SEATED_AT_ONCE, rows.count))
+        shelves = flow.set_quotas(net)
         if rows.unusable[0] or not net.surpluses[: net.groups + 1].any():
             return
         team.run(flow.price_shelves.bind(rows, net, centers), shelves, rows.count * cost)

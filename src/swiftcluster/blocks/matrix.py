@@ -12,6 +12,7 @@ UNLIMITED = 1 << 62  # An allowance that never runs out.
 _ADJACENT = Constant(1)
 _FLAGS = Constant(0), Constant(1)
 _CACHE_LINE = 64
+_LINES = {size: Constant(_CACHE_LINE // size) for size in (1, 2, 4, 8)}
 _HUGE_PAGE = 1 << 21
 _SMALL_COUNT = 2048
 
@@ -31,7 +32,7 @@ def rows_of(values: Array, gaps: bool = False) -> Rows:
         few=_FLAGS[few],
         row_step=Constant(columns) if few and row_step == columns * size else row_step // size,
         column_step=_ADJACENT if column_step == size or columns == 1 else column_step // size,
-        line=_CACHE_LINE // size,
+        line=_LINES[size],
         gaps=_FLAGS[gaps],
         unusable=np.zeros(1, np.int32),
     )

@@ -31,21 +31,23 @@ class MileageAssigner:
             tiles=room(team.threads * tile_room, np.float64),
             tile_room=tile_room,
             centers=centers,
-            by_column=centers.T.copy(),
+            by_column=np.empty(centers.shape[::-1]),
             mileage=np.zeros(1),
             due=room(rounded_up(rows.count, LANES), np.float64),
             labels=labels,
         )
         cost = 1 + row_cost(rows.columns, len(centers))
-        size = part_size(cost * 2, LANES)
-        self._add_mileage = add_mileage.bind(odometer, rows.columns)
+        size = part_size(cost / 2, LANES)
+        self._add_mileage = add_mileage.bind(odometer, centers, rows.columns)
         call = assign_when_due.bind(rows, odometer, size)
         self._job = call, parts_of(rows.count, size), rows.count * cost
 
     def assign(self, centers: Array) -> None:
         if not self._known:
             self._odometer.due.fill(0)
+        self._add_mileage[1] = self._odometer.centers
         self._odometer.exchange("centers", centers)
+        self._odometer.by_column[...] = centers.T
         self._add_mileage()
         self._team.run(*self._job)
         self._known = self._keep

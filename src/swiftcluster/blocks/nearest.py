@@ -8,11 +8,14 @@ import numpy as np
 from swiftcluster.blocks import direct
 from swiftcluster.blocks.matrix import UnusableValueError, rows_of
 from swiftcluster.blocks.opening import open_block
+from swiftcluster.kernels.among import label_rows
 from swiftcluster.kernels.direct import assign_directly
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 
 _BRIEF = 20_000  # Nanoseconds of work for which even a team and a block are too much to set up.
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_FEW_ROWS = 8  # Of any width, they take less than laying out the centres.
 
 
 class Nearest:
@@ -38,3 +41,17 @@ class Nearest:
         if rows.unusable[0]:
             raise UnusableValueError
         return self._numbers[labels]
+
+
+def few_labels(values: Any, centers: Array) -> Array | None:
+    """For centres that may change between calls. None if there are rows enough to repay a block."""
+    (groups, columns), count = centers.shape, values.shape[0]
+    if not isinstance(values, np.ndarray) or centers.dtype not in _FLOATS:
+        return None
+    if count > _FEW_ROWS and count * groups * (4 + columns / 8) > _BRIEF:
+        return None
+    rows, labels = rows_of(np.ascontiguousarray(values, np.float64)), np.empty(count, np.int32)
+    label_rows(rows, centers, groups, labels)
+    if rows.unusable[0]:
+        raise UnusableValueError
+    return labels

@@ -16,13 +16,13 @@ from swiftcluster.kernels.seeding import MOST_CANDIDATES, SLICE
 from swiftcluster.kernels.sparse import (
     PART,
     SparseRows,
-    SparseScreen,
     assign_by_dots,
     copy_entries,
     mark_columns,
     sum_columns,
     transpose_centers,
 )
+from swiftcluster.kernels.sparse_seeding import SparseScreen
 from swiftcluster.kernels.subset import copy_rows
 
 CELLS_AT_ONCE = 1 << 20  # For one thread, between looks at Ctrl-C.

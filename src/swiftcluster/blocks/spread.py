@@ -22,8 +22,7 @@ def mean_variance(block: Block) -> float:
             block.team.run(call, len(out), count * cost)
             sums, squares = out.sum(0)
         else:
-            cells = block.values.data.astype(np.float64)
-            sums, squares = np.bincount(block.values.indices, cells, columns), cells * cells
+            sums, squares = block.column_sums()
         variance = (float(squares.sum()) / count - float(np.square(sums / count).sum())) / columns
     if not variance <= 4 * LARGEST_VALUE**2:
         raise UnusableValueError

@@ -7,6 +7,7 @@ from swiftcluster.kernels.machine.simd import local_ints
 from swiftcluster.kernels.rows import (
     INFINITY,
     LARGEST_VALUE,
+    ROW_START,
     Rows,
     distance,
     fetch,
@@ -66,7 +67,7 @@ def descend_tree(
         count = min(RUN, stop - first)
         for place in range(count):
             listed[place], labels[first + place] = place, ~children[0]
-            fetch(rows, first + place)
+            fetch(rows, first + place, ROW_START)
         while count:
             left = 0
             for place in range(count):

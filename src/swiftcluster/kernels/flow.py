@@ -92,16 +92,22 @@ def _vacate(net: Network, slot: int, group: int) -> None:
 
 
 @Kernel
-def seat_rows(net: Network, weights: Array, weighted: int, count: int) -> int:
-    """Puts the rows that count into buckets, sets the quotas, and gives the shelves in use."""
-    sink = net.groups
-    net.next_shelves[net.capacity] = 0
-    for node in range(sink + 1):
-        net.first_shelves[node], net.first_vacancies[node], net.surpluses[node] = -1, -1, 0
-    for row in range(count):
+def seat_rows(net: Network, weights: Array, weighted: int, start: int, stop: int) -> None:
+    """Puts those of some rows that count into buckets. From row 0, it first empties them all."""
+    if not start:
+        net.next_shelves[net.capacity] = 0
+        for node in range(net.groups + 1):
+            net.first_shelves[node], net.first_vacancies[node], net.surpluses[node] = -1, -1, 0
+    for row in range(start, stop):
         if not weighted or weights[row] > 0:
             _seat(net, row, net.labels[row])
             net.surpluses[net.labels[row]] += 1
+
+
+@Kernel
+def set_quotas(net: Network) -> int:
+    """Gives the shelves in use."""
+    sink = net.groups
     for group in range(sink):
         # A group dearer than the sink must be full, and a cheaper one as small as it may be.
         quota = min(max(net.surpluses[group], net.fewest[group]), net.most[group])

@@ -15,6 +15,8 @@ from swiftcluster.kernels.machine.simd import (
     load_some,
     local,
     local_ints,
+    lowest_bit,
+    mask_bits,
     maximum,
     minimum,
     multiply_add,
@@ -22,12 +24,13 @@ from swiftcluster.kernels.machine.simd import (
     root,
     select,
     store_chosen,
-    store_some,
+    total,
 )
 from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
 from swiftcluster.kernels.rows import (
     INFINITY,
     LARGEST_VALUE,
+    ROW_START,
     Rows,
     fetch,
     known,
@@ -50,27 +53,25 @@ class Odometer(Record):
     tiles: Array  # Each worker's room for a vector of them.
     tile_room: int
     centers: Array
-    by_column: Array  # The centres as `add_mileage` last saw them, m x k.
+    by_column: Array  # The same, m x k, for close calls.
     mileage: Array
     due: Array  # For each row, padded to whole vectors.
     labels: Array
 
 
 @Kernel
-def add_mileage(odometer: Odometer, columns: int) -> None:
+def add_mileage(odometer: Odometer, before: Array, columns: int) -> None:
     """Adds the two longest steps: a row's own centre may have taken one, and a rival the other."""
     longest, second = 0.0, 0.0
-    for first in range(0, odometer.groups, DOUBLE_LANES):
-        squares, left = doubles(0, DOUBLE_LANES), odometer.groups - first
-        for column in range(columns):
-            at = column * odometer.groups + first
-            now = load_some(odometer.centers, first * columns + column, columns, left, DOUBLE_LANES)
-            step = now - load_some(odometer.by_column, at, 1, left, DOUBLE_LANES)
+    for center in range(odometer.groups):
+        squares = doubles(0, DOUBLE_LANES)
+        for column in range(0, columns, DOUBLE_LANES):
+            at, left = center * columns + column, columns - column
+            step = load_some(odometer.centers, at, 1, left, DOUBLE_LANES)
+            step -= load_some(before, at, 1, left, DOUBLE_LANES)
             squares = multiply_add(step, step, squares)
-            store_some(odometer.by_column, at, now, left)
-        for lane in range(DOUBLE_LANES):
-            length = root(squares[lane])
-            longest, second = max(longest, length), max(second, min(longest, length))
+        length = root(total(squares))
+        longest, second = max(longest, length), max(second, min(longest, length))
     travelled = odometer.mileage[0] + longest + second + 2 * _TINY
     odometer.mileage[0] = travelled * (1 + 2 * columns * _ROUNDING)
 
@@ -81,13 +82,15 @@ def _to_two(rows: Rows, odometer: Odometer, picked: Array, one: int, sums: Array
     for cell in range(_SUMS):
         sums[cell] = doubles(0, DOUBLE_LANES)
     for column in range(0, rows.columns, DOUBLE_LANES):
-        for side in range(2):
-            start = min(one + side, odometer.groups - 1) * rows.columns + column
-            center = load_some(odometer.centers, start, 1, rows.columns - column, DOUBLE_LANES)
-            for lane in range(DOUBLE_LANES):
-                offset = known(rows, read(rows, picked[lane], column, DOUBLE_LANES) - center)
-                cell = side * DOUBLE_LANES + lane
-                sums[cell] = multiply_add(offset, offset, sums[cell])
+        at, left = one * rows.columns + column, rows.columns - column
+        first = load_some(odometer.centers, at, 1, left, DOUBLE_LANES)
+        at += rows.columns if one + 1 < odometer.groups else 0
+        second = load_some(odometer.centers, at, 1, left, DOUBLE_LANES)
+        for lane in range(DOUBLE_LANES):
+            values, other = read(rows, picked[lane], column, DOUBLE_LANES), DOUBLE_LANES + lane
+            to_first, to_second = known(rows, values - first), known(rows, values - second)
+            sums[lane] = multiply_add(to_first, to_first, sums[lane])
+            sums[other] = multiply_add(to_second, to_second, sums[other])
     for fold in range(_FOLDS):
         for cell in range(DOUBLE_LANES >> fold):
             low, high = sums[2 * cell], sums[2 * cell + 1]
@@ -130,11 +133,12 @@ def _measure(rows: Rows, odometer: Odometer, picked: Array, worker: int) -> None
     near, far, mileage = root(best), root(second), odometer.mileage[0]
     doubt = (near + far + mileage) * (rows.columns * _ROUNDING) + _TINY
     gaps = select(far < LARGEST_VALUE / 2, far - near - doubt, 0)
+    due, close = gaps + mileage, mask_bits(~(gaps > 0))
     for lane in range(DOUBLE_LANES):
-        row, winner = picked[lane], winners[lane]
-        if not gaps[lane] > 0:
-            winner = nearest_center(rows, row, odometer.by_column, odometer.groups)
-        odometer.labels[row], odometer.due[row] = winner, mileage + gaps[lane]
+        odometer.labels[picked[lane]], odometer.due[picked[lane]] = winners[lane], due[lane]
+    while close:
+        row, close = picked[lowest_bit(close)], close & close - 1
+        odometer.labels[row] = nearest_center(rows, row, odometer.by_column, odometer.groups)
 
 
 @Kernel
@@ -151,7 +155,7 @@ def assign_when_due(rows: Rows, odometer: Odometer, size: int, part: int, worker
             listed[spare] = listed[count - 1]
         for start in range(0, count, DOUBLE_LANES):
             for ahead in range(start + _AHEAD, min(start + _AHEAD + DOUBLE_LANES, count)):
-                fetch(rows, first + listed[ahead])
+                fetch(rows, first + listed[ahead], ROW_START)
             for lane in range(DOUBLE_LANES):
                 picked[lane] = first + listed[start + lane]
             _measure(rows, odometer, picked, worker)

@@ -22,7 +22,7 @@ from swiftcluster.kernels.panels import (
     rounding_norms,
     score_tile,
 )
-from swiftcluster.kernels.rows import Rows, distance, fetch, is_nearer
+from swiftcluster.kernels.rows import WHOLE_ROW, Rows, distance, fetch, is_nearer
 
 _FARTHEST = 1e18  # Keeps a lower bound finite, so that a long drift can undo it.
 
@@ -74,7 +74,7 @@ def recheck_listed(
         bounds.lower[lowers + at] = _FARTHEST
     for tile in range(0, length, TILE_ROWS):
         for entry in range(tile, min(length, tile + TILE_ROWS)):
-            fetch(rows, chunk.first + chunk.listed[entry] - chunk.place)
+            fetch(rows, chunk.first + chunk.listed[entry] - chunk.place, WHOLE_ROW)
         for slot in range(league << leagues.shift, league_end(leagues, league), vectors * LANES):
             score_tile(codes, chunk.listed, tile, panels, slot, scores)
             for cell in range(min(TILE_ROWS, length - tile) * vectors):

@@ -19,6 +19,8 @@ from swiftcluster.kernels.machine.target import DOUBLE_LANES
 # Beyond this, sums of squared differences could overflow float64.
 LARGEST_VALUE = 1e140
 FEW_COLUMNS = 4
+# To fetch: a row that is read on its own; the start of one among many, which all share the cache.
+WHOLE_ROW, ROW_START = 1024, 128
 _WIDE = 4 * DOUBLE_LANES
 INFINITY = float("inf")
 
@@ -58,9 +60,9 @@ def known(rows: Rows, values: Vector) -> Vector:
 
 @inline
 @singledispatch
-def fetch(rows: Rows, row: int) -> None:
-    """Starts bringing a row that will soon be read into the cache."""
-    last, step = min(rows.columns, 1024) - 1, rows.line if rows.column_step == 1 else 1
+def fetch(rows: Rows, row: int, most: int) -> None:
+    """Starts bringing up to `most` columns of a row that will soon be read into the cache."""
+    last, step = min(rows.columns, most) - 1, rows.line if rows.column_step == 1 else 1
     for column in range(0, last + step, step):
         prefetch(rows.values, row * rows.row_step + min(column, last) * rows.column_step)
 

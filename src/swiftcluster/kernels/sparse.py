@@ -11,29 +11,18 @@ from swiftcluster.kernels.machine.language import Array, Kernel, Literal, Record
 from swiftcluster.kernels.machine.simd import (
     Vector,
     doubles,
-    floats,
     ints,
     lane_numbers,
-    load,
     load_some,
     local_ints,
     maximum,
     minimum,
-    multiply_add,
     select,
     smallest,
     store_some,
 )
-from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES, TILE_ROWS
+from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
 from swiftcluster.kernels.rows import INFINITY, copy_row, distance, fetch
-from swiftcluster.kernels.seeding import (
-    MOST_CANDIDATES,
-    VECTORS,
-    bar,
-    prepare_slice,
-    score_rows,
-    take_candidates,
-)
 from swiftcluster.kernels.tally import DRAFT_HEAD, enter_row
 
 PART = 512
@@ -142,7 +131,7 @@ def first_of(groups: Vector, scores: Vector) -> int:
 
 
 @fetch.register
-def _fetch(rows: SparseRows, row: int) -> None:
+def _fetch(rows: SparseRows, row: int, most: int) -> None:
     pass
 
 
@@ -255,51 +244,3 @@ def sum_columns(rows: SparseRows, out: Array, start: int, stop: int) -> None:
     for at in range(start, stop):
         out[2 * rows.indices[at]] += rows.values[at]
         out[2 * rows.indices[at] + 1] += rows.values[at] * rows.values[at]
-
-
-class SparseScreen(Record):
-    """The candidates of a round of k-means++, column by column."""
-
-    rows: SparseRows
-    unit: float
-    worst: Array
-    norms: Array  # Of the rows.
-    table: Array
-    candidate_norms: Array
-    candidates: Array  # Those now in the table.
-
-
-@prepare_slice.register
-def _prepare_slice(screen: SparseScreen, rows: SparseRows, start: int, stop: int) -> float:
-    for row in range(start, stop):
-        screen.norms[row] = norm(rows, row)
-    return 0.0
-
-
-@bar.register
-def _bar(screen: SparseScreen, row: int, squared: float) -> float:
-    return (squared * 1.00001 + screen.norms[row] * 1e-9) * screen.unit * screen.unit + 1e-30
-
-
-@take_candidates.register
-def _take_candidates(screen: SparseScreen, rows: SparseRows, candidates: Array, count: int) -> None:
-    for lane in range(MOST_CANDIDATES):
-        old, new = screen.candidates[lane], candidates[min(lane, count - 1)]
-        for at in range(rows.starts[old], rows.starts[old + 1]):
-            screen.table[rows.indices[at] * MOST_CANDIDATES + lane] = 0
-        for at in range(rows.starts[new], rows.starts[new + 1]):
-            screen.table[rows.indices[at] * MOST_CANDIDATES + lane] = rows.values[at]
-        screen.candidates[lane], screen.candidate_norms[lane] = new, screen.norms[new]
-
-
-@score_rows.register
-def _score_rows(screen: SparseScreen, listed: Array, first: int, scores: Array) -> None:
-    rows = screen.rows
-    for cell in range(TILE_ROWS * VECTORS):
-        row, lane = listed[first + cell // VECTORS], cell % VECTORS * LANES
-        dots = doubles(0, LANES)
-        for at in range(rows.starts[row], rows.starts[row + 1]):
-            values = load(screen.table, rows.indices[at] * MOST_CANDIDATES + lane, LANES)
-            dots = multiply_add(values, rows.values[at], dots)
-        squares = load(screen.candidate_norms, lane, LANES) + screen.norms[row] - 2 * dots
-        scores[cell] = floats(minimum(squares * screen.unit * screen.unit, 1e37), LANES)

@@ -1,7 +1,7 @@
 """Copying chosen rows side by side."""
 
 from swiftcluster.kernels.machine.language import Array, Kernel
-from swiftcluster.kernels.rows import Rows, copy_row, fetch
+from swiftcluster.kernels.rows import ROW_START, Rows, copy_row, fetch
 
 _AHEAD = 8
 
@@ -9,5 +9,5 @@ _AHEAD = 8
 @Kernel
 def copy_rows(rows: Rows, chosen: Array, count: int, out: Array, size: int, part: int) -> None:
     for place in range(part * size, min(count, (part + 1) * size)):
-        fetch(rows, chosen[min(place + _AHEAD, count - 1)])
+        fetch(rows, chosen[min(place + _AHEAD, count - 1)], ROW_START)
         copy_row(rows, chosen[place], out, place)

@@ -21,7 +21,7 @@ from swiftcluster.kernels.machine.simd import (
     total,
 )
 from swiftcluster.kernels.machine.target import DOUBLE_LANES, LANES
-from swiftcluster.kernels.rows import Rows, fetch, known, read
+from swiftcluster.kernels.rows import WHOLE_ROW, Rows, fetch, known, read
 
 # A draft holds one segment's corrections to a group: four counts, four lanes of squares, sums.
 _WEIGHT, _SIZE, _MEMBERS, _MOVES, _SQUARES, DRAFT_HEAD = 0, 1, 2, 3, 4, 8
@@ -104,9 +104,9 @@ def draft_moves(rows: Rows, books: Books, centers: Array, segment: int) -> None:
             differs = load(books.labels, at, LANES) != load(books.counted, at, LANES)
             count += store_chosen(moved, count, lane_numbers(LANES) + (at - first), differs)
         for move in range(min(count, _AHEAD)):
-            fetch(rows, first + moved[move])
+            fetch(rows, first + moved[move], WHOLE_ROW)
         for move in range(count):
-            fetch(rows, first + moved[min(move + _AHEAD, count - 1)])
+            fetch(rows, first + moved[min(move + _AHEAD, count - 1)], WHOLE_ROW)
             row = first + moved[move]
             if books.counted[row] >= 0:
                 _enter(rows, books, centers, segment, row, books.counted[row], -1.0)

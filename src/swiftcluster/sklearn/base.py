@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from swiftcluster.blocks.among import few_labels
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.blocks.nearest import few_labels
 from swiftcluster.blocks.spread import mean_variance
 from swiftcluster.inputs import arrays
 from swiftcluster.inputs.arrays import Matrix

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks.among import leaf_labels
 from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.opening import open_block
 from swiftcluster.blocks.subset import Picker
@@ -34,7 +33,7 @@ class Tree(NamedTuple):
         centers, children = map(np.asarray, self)  # A loaded model may hold memory maps.
         if len(children) == 1:
             return whole.assign(centers)  # All 0, but the values get checked.
-        return leaf_labels(whole, centers, children)
+        return whole.leaves(centers, children)
 
 
 class Bisection(NamedTuple):

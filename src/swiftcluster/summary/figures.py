@@ -58,8 +58,8 @@ class Summary:
         self._importance = between
         if figures is None:
             warnings.warn(
-                "the data or the result was changed in place after the run, so the figures for "
-                "each column are unknown; call summary() or save() before changing either",
+                "since the run, the data or the result has changed or gone out of reach, so the "
+                "figures for each column are unknown; call summary() or save() sooner",
                 stacklevel=3,
             )
             self.overall_means = self.deviations = within = total = np.full(width, np.nan)
