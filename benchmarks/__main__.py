@@ -13,9 +13,8 @@ from benchmarks import workloads
 from swiftcluster.kernels.machine import target
 
 _SPEED = "descents", "embeddings", "seeding", "predicting", "small_fits", "scaling", "growth"
-_SPEED += ("start_up",)
 _QUALITY = "published", "true_groups", "defaults", "budgets", "one_variable", "choosing"
-_OWN_MODULES = "sweep", "dropin", "options", "command_line", "images", "large"
+_OWN_MODULES = "start_up", "sweep", "dropin", "options", "command_line", "images", "large"
 BENCHMARKS = (
     {name: ("speed", name) for name in _SPEED}
     | {name: ("quality", name) for name in _QUALITY}

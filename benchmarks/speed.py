@@ -1,9 +1,5 @@
-"""The same work beside each peer: descents, seeding, predicting, small fits, threads, start-up."""
+"""The same work beside each peer: descents, seeding, predicting, small fits, threads."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -211,31 +207,3 @@ def scaling(folder: Path | None, quick: bool) -> None:
     flops, bandwidth = _limits()
     title = f"Threads, and time against {flops / 1e9:.0f} GFLOP/s and {bandwidth / 1e9:.0f} GB/s"
     print_table(title, [*Table.HEADER, *header], rows())
-
-
-_SCRIPT = "import numpy as np\npixels = np.load('pixels.npy')\n"
-_SCRIPTS = {
-    US: _SCRIPT + "from swiftcluster import ClusterModel\nClusterModel(pixels, 8).run(0)",
-    "scikit-learn": _SCRIPT + "from sklearn.cluster import KMeans\nKMeans(8).fit(pixels)",
-}
-
-
-def start_up(folder: Path | None, quick: bool) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        np.save(Path(scratch, "pixels.npy"), next(tables(folder, quick, small=True)).data)
-        variables = os.environ | {"SWIFTCLUSTER_CACHE_DIR": scratch}
-
-        def script(name: str) -> Any:
-            command = [sys.executable, "-c", _SCRIPTS[name]]
-            return lambda: subprocess.run(command, cwd=scratch, env=variables, check=True)
-
-        start = time.perf_counter()
-        script(US)()
-        first = time.perf_counter() - start
-        ours, theirs = (
-            t.seconds for t in side_by_side({n: script(n) for n in _SCRIPTS}, 4).values()
-        )
-    row = [duration(first), duration(ours), duration(theirs), times(theirs / ours)]
-    print_table(
-        "A whole script on the peony", ["first ever", "warm", "scikit-learn", "ratio"], [row]
-    )

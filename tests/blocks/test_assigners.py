@@ -1,6 +1,7 @@
 """Every strategy gives the oracle's groups, at every iteration, whatever the centres do."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -48,7 +49,12 @@ def check(data, random, make, gaps=False, **options):
 
 def bounds(bits, random):
     options = {"most_leagues": int(random.integers(1, 6)), "keep": bool(random.integers(5))}
-    return lambda *arguments: BoundAssigner(*arguments, bits=bits, **options)
+
+    def make(*arguments):
+        with mock.patch("swiftcluster.blocks.bounds.SMALL_CELLS", 0):  # So every shape is tried.
+            return BoundAssigner(*arguments, bits=bits, **options)
+
+    return make
 
 
 def mileage(*arguments):

@@ -12,7 +12,7 @@ from swiftcluster.kernels.machine.target import LANES
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import Rows
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES, SMALL_CELLS = 1 << 18, 1 << 17
 
 
 def _neighbors_together(centers: Array, league: int, team: Team) -> Array:
@@ -43,7 +43,9 @@ class BoundAssigner:
     ) -> None:
         """`earlier` is the assigner that this replaces, whose codes may still serve."""
         groups = len(centers)
-        vectors = 1 if groups <= LANES else 2
+        # Each special shape is compiled on its own, which a small block would never repay.
+        special = rows.count * rows.columns > SMALL_CELLS
+        vectors = 1 if special and groups <= LANES else 2
         slots = rounded_up(groups, vectors * LANES)
         shift = (max(vectors * LANES, parts_of(slots, most_leagues)) - 1).bit_length()
         count = parts_of(slots, 1 << shift)
@@ -65,7 +67,7 @@ class BoundAssigner:
             slots=slots,
             count=count,
             shift=shift,
-            single=Constant(1 << shift == vectors * LANES),
+            single=Constant(special and 1 << shift == vectors * LANES),
             drifts=room(slots, np.float32),
             vector_drifts=room(slots // LANES, np.float32),
         )

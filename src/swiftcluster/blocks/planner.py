@@ -4,7 +4,7 @@ import functools
 from typing import Protocol
 
 from swiftcluster.blocks import direct
-from swiftcluster.blocks.bounds import BoundAssigner
+from swiftcluster.blocks.bounds import SMALL_CELLS, BoundAssigner
 from swiftcluster.blocks.boxes import BoxAssigner, ScanAssigner, scan_cost
 from swiftcluster.blocks.codes import code_width
 from swiftcluster.blocks.ladder import Ladder, Screen
@@ -58,6 +58,7 @@ def plan(
     job, before = (rows, labels, centers, team), getattr(earlier, "screen", None)
     in_float64 = functools.partial(MileageAssigner, *job, keep=not once)
     few = FEW_GROUPS if columns > MOST_COLUMNS else 2
+    few = 0 if rows.gaps and rows.count * columns <= SMALL_CELLS else few  # One kernel less.
     if groups <= few and not (once and columns <= FEW_COLUMNS):
         return in_float64()
     screen, finer = _for_narrow_rows(*job, once, before), None
@@ -82,7 +83,7 @@ def _for_narrow_rows(
         return None
     job, keep = (rows, labels, centers, team), not once and not _is_lean(rows)
     boxed, cost = columns <= _MOST_BOX_COLUMNS, scan_cost(columns, groups)
-    if keep and rows.count < TRUNK and cost < _BRIEF_SCAN:
+    if keep and rows.few and rows.count < TRUNK and cost < _BRIEF_SCAN:
         return ScanAssigner(*job)
     if not keep and cost < (_SORTING if boxed else _ENCODING):
         return ScanAssigner(*job)

@@ -144,7 +144,9 @@ class Silhouettes:
         # Classical scaling: the variances along the principal axes follow from the distances.
         squares -= squares.mean(0)
         variances = np.linalg.eigvalsh(squares.mean(1, keepdims=True) - squares)
-        sides = np.sqrt(variances[variances > 1e-4 * variances.max()])
+        # Gaps make distances that no points have, and negative variances show how much is noise.
+        noise = max(1e-4 * variances.max(), -2 * variances.min())
+        sides = np.sqrt(variances[variances > noise])
         if not len(sides):
             return 0.0
         rows = max(min(count, SILHOUETTE_ROWS // 2), groups + 1)
