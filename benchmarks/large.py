@@ -32,13 +32,10 @@ def slabs(rows: int, columns: int, dtype: type = np.float32) -> Iterator[np.ndar
     random = np.random.default_rng(0)
     centers = random.normal(0, 6 / columns**0.4, (50, columns)).astype(dtype)
     shares, step = random.dirichlet(np.full(50, 3.0)), _SLAB_CELLS // columns
-    # Drawing all noise afresh would take longer than everything that is timed.
-    noise = random.standard_normal(2 * min(step, rows) * columns, dtype)
-    members = random.choice(50, min(step, rows), p=shares)
     for start in range(0, rows, step):
-        slab = centers.take(members[: rows - start], 0)
-        slab += noise[random.integers(len(noise) // 2) :][: slab.size].reshape(slab.shape)
-        yield slab
+        count = min(step, rows - start)
+        noise = random.standard_normal((count, columns), dtype)
+        yield centers[random.choice(50, count, p=shares)] + noise
 
 
 def write(path: Path, rows: int, columns: int) -> None:

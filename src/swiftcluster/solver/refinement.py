@@ -65,7 +65,7 @@ def refined_start(source: Source, run: Run) -> tuple[Array, list[Iteration]]:
         with contextlib.suppress(TooFewRowsError):
             return _hurried_start(source, one_pass, max(spare, 0), run), []
     run = run.within(0.7)
-    if not given and source.count > 2 * size:
+    if not given and source.count > 4 * size:
         searched = sketch(source, size, run.within(0.3))
     centers, history = starting_centers(searched, run.within(0.4)), []
     # A sample may have too few distinct rows. If all the rows have, the last descent says so.
