@@ -61,6 +61,9 @@ def _quickly(text: bytes, source: str, known: list[str]) -> Sheet | None:
         return None
     if len(table) != len(lines) or not table.num_columns or not all(map(_is_exact, table.columns)):
         return None
+    gappy = all(column.null_count for column in table.columns)
+    if gappy and pc.any(pc.match_substring_regex(lines, r"^\s*null")).as_py():
+        return None  # Some versions of Arrow take such a line for an object with no keys.
     columns = dict.fromkeys([*known, *first], pa.chunked_array([pa.nulls(len(table))]))
     columns.update(zip(table.column_names, table.columns, strict=True))
     return Sheet(source, list(columns), list(columns.values()), objects=lines)
