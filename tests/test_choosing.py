@@ -80,6 +80,20 @@ def test_a_skewed_cloud_has_no_clear_groups(seed):
     assert "shade into one another" in choice.explanation
 
 
+@pytest.mark.parametrize("outliers", [1, 2])
+def test_outliers_do_not_hide_the_groups(outliers):
+    data = np.concatenate([blobs(3, 300, 2), [[0, 900], [-4000, 0]][:outliers]])
+    choice = choose_number_of_groups(data, generator=0)
+    assert (choice.best, choice.clear) == (3 + outliers, True)
+
+
+def test_one_cloud_and_an_outlier_are_not_clear_groups():
+    data = np.concatenate([np.random.default_rng(0).normal(size=(300, 2)), [[0, 900]]])
+    choice = choose_number_of_groups(data, generator=0)
+    assert (choice.best, choice.clear) == (2, False)
+    assert "outlying rows" in choice.explanation
+
+
 def test_candidates_end_where_distinct_rows_do():
     choice = choose_number_of_groups(np.repeat([[0.0, 0], [5, 5], [9, 0]], 9, 0), generator=0)
     assert [score.groups for score in choice.scores] == [2, 3]

@@ -17,6 +17,7 @@ from swiftcluster.solver.scores import Score, Scorer
 from swiftcluster.solver.solve import numbered
 
 _NEARLY_BEST, _CLEARLY_HIGHER = 0.9, 1.25
+_FEW_ROWS = 5.5
 
 
 class Choice(NamedTuple):
@@ -112,21 +113,38 @@ def _verdict(
     divided = [score for score in scores if score.groups > 1]
     if not divided:
         return 0, False, "One group was the only candidate."
-    highest = max(divided, key=lambda score: score.silhouette)
-    bar = min(highest.silhouette, _NEARLY_BEST * highest.silhouette)
-    contenders = [score for score in divided if score.silhouette >= bar]
-    needed = _CLEARLY_HIGHER * highest.calinski_harabasz
-    finer = [s for s in contenders if s.groups > highest.groups and s.calinski_harabasz > needed]
-    best = max(finer, default=highest, key=lambda score: score.calinski_harabasz)
-    even = scorer.silhouettes.without_groups(best.groups, run)
-    evidence = f"silhouette {best.silhouette:.2f}, where evenly spread rows would get {even:.2f}"
-    # The margin covers chance, which matters more the fewer the rows.
-    if best.silhouette > even + 0.03 + 0.6 / math.sqrt(scorer.rows):
-        index, text = scores.index(best), f"{best.groups} groups fit best ({evidence})"
-        if not scorer.have_gaps(found[index]):
-            return index, False, f"{text}, but they shade into one another with no gap between."
-        edge = "; it is the largest candidate, so try more"
-        return index, True, f"{text}{edge * bool(best is scores[-1] and best.inertia)}."
+    # Setting a few outliers apart scores nearly 1, and would hide any groups among the rest.
+    true_splits = [s for s, d in zip(scores, found, strict=True) if _divides_the_bulk(d, scorer)]
+    for among in [true_splits] * (0 < len(true_splits) < len(divided)) + [divided]:
+        best, contenders = _best_of(among)
+        even = scorer.silhouettes.without_groups(best.groups, run)
+        evidence = (
+            f"silhouette {best.silhouette:.2f}, where evenly spread rows would get {even:.2f}"
+        )
+        # The margin covers chance, which matters more the fewer the rows.
+        if best.silhouette > even + 0.03 + 0.6 / math.sqrt(scorer.rows):
+            index, text = scores.index(best), f"{best.groups} groups fit best ({evidence})"
+            if best not in true_splits:
+                return index, False, f"{text}, but they only set a few outlying rows apart."
+            if not scorer.have_gaps(found[index]):
+                return index, False, f"{text}, but they shade into one another with no gap between."
+            edge = "; it is the largest candidate, so try more"
+            return index, True, f"{text}{edge * bool(best is scores[-1] and best.inertia)}."
     fewest = scores[0] if scores[0].groups == 1 else contenders[0]
     advice = f"; {fewest.groups} are the fewest that divide it well" if fewest.groups > 1 else ""
     return scores.index(fewest), False, f"The data shows no clear groups ({evidence}){advice}."
+
+
+def _divides_the_bulk(descent: Descent, scorer: Scorer) -> bool:
+    rest = 1 - descent.tally.weights.max() / descent.tally.weight
+    return bool(rest > min(max(0.01, _FEW_ROWS / scorer.rows), 0.05))
+
+
+def _best_of(scores: list[Score]) -> tuple[Score, list[Score]]:
+    """The best, and all whose silhouette comes near the highest."""
+    highest = max(scores, key=lambda score: score.silhouette)
+    bar = min(highest.silhouette, _NEARLY_BEST * highest.silhouette)
+    contenders = [score for score in scores if score.silhouette >= bar]
+    needed = _CLEARLY_HIGHER * highest.calinski_harabasz
+    finer = [s for s in contenders if s.groups > highest.groups and s.calinski_harabasz > needed]
+    return max(finer, default=highest, key=lambda score: score.calinski_harabasz), contenders

@@ -116,3 +116,10 @@ def test_a_model_that_tells_cases_apart_still_does(shell):
     clustering.save("m")
     Path("next.csv").write_text("unit,x\nmW,1\nMW,1\n")
     assert groups_in(shell.ok("predict", "m", "next.csv")) == [*map(str, clustering.group_ids[:2])]
+
+
+def test_gaps_in_new_rows_are_reported(shell, customers):
+    shell.fit("customers.csv", "-k", 3, "--model", "m")
+    assert (
+        "2 rows with gaps" in shell.ok("predict", "m", "-", stdin="age,income\n25,\n70,\n").stderr
+    )

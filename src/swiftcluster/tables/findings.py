@@ -33,13 +33,10 @@ class Findings:
         selection: Any = None,
     ) -> None:
         self.table, self.outline, self.choice, self.features = loaded
-        outline, features = self.outline, self.features
+        outline = self.outline
         self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
         self.ungrouped = outline.count - int(clustering.sizes.sum())
         self.notes = outline.notes
-        if features.rows_with_gaps:
-            rows = counted(features.rows_with_gaps, "row")
-            self.notes.append(f"{rows} with gaps, measured on the values that are there.")
         if self.ungrouped:
             first = outline.place(first_row_in(-1, clustering.group_ids))
             lacking = "no direction" if self.summary.metric == "cosine" else "nothing to measure"
@@ -61,9 +58,10 @@ class Findings:
         ]
         if count > len(named):
             named.append(f"The same goes for {counted(count - len(named), 'more group')}.")
+        remedy = "mend or remove such rows" + ", or raise -k" * (not self.selection)
         return (
-            f"{' '.join(named)} That takes up {count:,} of the {len(sizes):,} groups; mend or "
-            'remove such rows, or raise -k. "High" and "low" are judged without them.'
+            f"{' '.join(named)} That takes up {count:,} of the {len(sizes):,} groups; {remedy}. "
+            '"High" and "low" are judged without them.'
         )
 
     @functools.cached_property

@@ -25,7 +25,7 @@ class Outline:
     """What there is to say about a table of which no part is kept."""
 
     def __init__(self) -> None:
-        self.count = self._repeats = 0
+        self.count = self.rows_with_gaps = self._repeats = 0
         self._ends: dict[str, int] = {}
         self._notes: dict[str, None] = {}
         self._strays: collections.Counter[str] = collections.Counter()
@@ -35,6 +35,7 @@ class Outline:
         for sheet in table.sheets:
             self.add_rows(sheet.source, sheet.count)
             self._repeats += sheet.repeats
+        self.rows_with_gaps += features.rows_with_gaps
         self._notes |= dict.fromkeys(table.notes + features.notes)
         for name, (count, first) in features.strays.items():
             self._strays[name] += count
@@ -53,10 +54,14 @@ class Outline:
             stray_note(name, self._strays[name], first)
             for name, first in self._first_strays.items()
         )
-        repeats = [f"Skipped {counted(self._repeats, 'repeat')} of the header."] * bool(
-            self._repeats
-        )
-        return [*self._notes, *repeats, *strays]
+        notes = list(self._notes)
+        if self._repeats:
+            notes.append(f"Skipped {counted(self._repeats, 'repeat')} of the header.")
+        notes += strays
+        if self.rows_with_gaps:
+            rows = counted(self.rows_with_gaps, "row")
+            notes.append(f"{rows} with gaps, measured on the values that are there.")
+        return notes
 
     def place(self, row: int) -> str:
         starts = zip(self._ends, [0, *self._ends.values()], strict=False)
@@ -93,7 +98,7 @@ def load_table(parts: Parts, choose: Chooser, gaps: bool = True, strict: bool = 
         return Loaded(
             table, outline, choice, Features(StoredRows(stored, None), table.names, None, [], 0, {})
         )
-    budget, partial, names = parts.budget, 0, None
+    budget, names = parts.budget, None
     values, weights = (Spool(budget.answers, budget.scratch) for _ in range(2))
     numeric = [*choice.used, *filter(None, [choice.weights])]
     for part in itertools.chain([table], (parts.table(more, numeric) for more in sheets)):
@@ -109,10 +114,10 @@ def load_table(parts: Parts, choose: Chooser, gaps: bool = True, strict: bool = 
         if features.weights is not None:
             weights.append(features.weights)
         outline.add(part, features)
-        partial += features.rows_with_gaps
     pa.default_memory_pool().release_unused()
     rows = StoredRows(values.stored(), weights.stored() if weights.count else None)
-    return Loaded(table, outline, choice, Features(rows, features.names, None, [], partial, {}))
+    whole = Features(rows, features.names, None, [], outline.rows_with_gaps, {})
+    return Loaded(table, outline, choice, whole)
 
 
 def _compact(matrix: Array, table: Table, choice: Choice) -> Array:
