@@ -23,6 +23,10 @@ def run(command, arguments, **options):
     return result.stdout
 
 
+def test_the_seed_is_0_by_default():
+    assert run(palette, "a.png -k 40 --json") == run(palette, "a.png -k 40 --json --seed 0")
+
+
 @pytest.mark.parametrize(
     ("arguments", "options"),
     [

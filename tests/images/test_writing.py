@@ -17,6 +17,29 @@ def animation(path, **options):
     return path
 
 
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
+def test_the_result_saves_itself_exactly(suffix, tmp_path):
+    result = pickle.loads(pickle.dumps(posterize(logo(), 16, generator=0)))
+    result.putpixel((0, 0), 0)
+    result.save(tmp_path / f"saved.{suffix}")
+    expected, found = rgba(result), rgba(Image.open(tmp_path / f"saved.{suffix}"))
+    assert (found == expected)[expected[..., 3] > 0].all()
+    assert (found[..., 3] == expected[..., 3]).all()
+
+
+def test_the_result_refuses_to_lose_its_transparency(tmp_path):
+    for suffix in "bmp", "gif", "jpg":
+        with pytest.raises(ValueError, match=r"cannot hold .*transparency"):
+            posterize(logo(), 16, generator=0).save(tmp_path / f"saved.{suffix}")
+    posterize(photo()).save(tmp_path / "other.pcx")
+    assert Image.open(tmp_path / "other.pcx").mode == "P"
+
+
+def test_an_opaque_palette_keeps_what_is_half_opaque():
+    result = rgba(posterize(logo(), palette=["navy", "ff8000"]))
+    assert ((result[..., 3] == 255) == (logo()[..., 3] > 127)).all()
+
+
 @pytest.mark.parametrize("source", ANIMATED)
 @pytest.mark.parametrize("target", ANIMATED)
 def test_animation_keeps_frames_and_timing(source, target, tmp_path):

@@ -45,7 +45,11 @@ def _common_options(command: Callable[..., None]) -> Callable[..., None]:
             help="Where distances between colours are measured.",
         ),
         click.option(
-            "--seed", "generator", type=click.IntRange(min=0), help="Makes the result repeatable."
+            "--seed",
+            "generator",
+            type=click.IntRange(min=0),
+            default=0,
+            help="Of the random choices; by default 0.",
         ),
         click.option("--threads", type=click.IntRange(min=1), help="By default, every CPU."),
     ]

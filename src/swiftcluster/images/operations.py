@@ -20,7 +20,7 @@ from swiftcluster.images.counting import Census
 from swiftcluster.images.fitting import fit_palette
 from swiftcluster.images.matching import MOST_INDEXED, Gamut, Painter
 from swiftcluster.images.reading import path_of, read_picture
-from swiftcluster.images.results import Animation, as_reel
+from swiftcluster.images.results import Animation, Poster, as_reel
 from swiftcluster.images.spaces import COLOR_SPACES, Space
 from swiftcluster.images.writing import check_names, write
 from swiftcluster.inputs.options import one_of, positive_count
@@ -72,6 +72,8 @@ def posterize(
     if given is not None:
         pins = without_repeats(given, CLEAR) if least_alpha < OPAQUE else given
         count = len(pins)
+        if np.isin(pins[:, 3], (0, OPAQUE)).all():
+            _harden_edges(census.colors)
     elif least_alpha == 0:
         pins = _with_clear(pins, count, len(census))
     space = Space(color_space, bool(pins[:, 3].min(initial=least_alpha) < OPAQUE))
@@ -85,7 +87,9 @@ def posterize(
         ]
     if outputs:
         write(reels, outputs)
-    results = [Animation(reel) if len(reel.frames) > 1 else reel.frames[0] for reel in reels]
+    results = [
+        Animation(reel) if len(reel.frames) > 1 else Poster(reel.frames[0]) for reel in reels
+    ]
     return results if _is_several(image) else results[0]
 
 
@@ -135,6 +139,12 @@ def _visible(census: Census) -> tuple[Array, Array]:
     merged, places = Census(), np.empty(len(colors), np.int32)
     merged.add(words_of(colors), places)
     return merged.colors, np.bincount(places, weights)
+
+
+def _harden_edges(colors: Array) -> None:
+    """By distance alone, a nearly opaque colour that the palette lacks would vanish."""
+    visible = colors[:, 3] > OPAQUE // 2
+    colors[visible, 3], colors[~visible] = OPAQUE, 0
 
 
 def _opaque_first(entries: Array, labels: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Painted frames as Pillow images."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -12,7 +13,27 @@ from swiftcluster.images.writing import Reel, encode, format_named
 from swiftcluster.kernels.machine.language import Array
 
 
-class Animation(Image.Image):
+class Poster(Image.Image):
+    """Pillow's own `save` would drop a palette's transparency in some formats, and blur WebP."""
+
+    def __init__(self, frame: Image.Image | None = None) -> None:
+        super().__init__()
+        if frame:
+            self._show(frame)
+
+    def _show(self, frame: Image.Image) -> None:
+        self.im, self._mode, self._size = frame.im, frame.mode, frame.size
+        self.palette, self.info = frame.palette, dict(frame.info)
+
+    def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
+        """Saves as `posterize` does, or in any other format as Pillow does."""
+        if name := _own_format(fp, format):
+            encode(Reel([self.copy()], [0], 0), fp, name, params)
+        else:
+            super().save(fp, format, **params)
+
+
+class Animation(Poster):
     """Frames in memory, with `seek`, `tell` and `n_frames` like an animated file's."""
 
     is_animated = True
@@ -28,21 +49,33 @@ class Animation(Image.Image):
     def seek(self, frame: int) -> None:
         if not 0 <= frame < self.n_frames:
             raise EOFError("no such frame")
-        shown, self._position = self._reel.frames[frame], frame
-        self.im, self._mode, self._size = shown.im, shown.mode, shown.size
-        self.palette = shown.palette
-        self.info = shown.info | {"duration": self._reel.durations[frame], "loop": self._reel.plays}
+        self._show(self._reel.frames[frame])
+        self._position = frame
+        self.info |= {"duration": self._reel.durations[frame], "loop": self._reel.plays}
 
     def tell(self) -> int:
         return self._position
 
     def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
         """Saves every frame with its timing, unless `save_all` is false."""
-        if not params.pop("save_all", True):
-            self.copy().save(fp, format, **params)
-            return
-        name = fp if isinstance(fp, str | os.PathLike) else getattr(fp, "name", "")
-        encode(self._reel, fp, format.upper() if format else format_named(name), params)
+        if params.pop("save_all", True):
+            encode(self._reel, fp, format.upper() if format else format_named(_name_of(fp)), params)
+        else:
+            super().save(fp, format, **params)
+
+
+def _name_of(file: Any) -> str:
+    return (
+        os.fsdecode(file)
+        if isinstance(file, str | bytes | os.PathLike)
+        else str(getattr(file, "name", ""))
+    )
+
+
+def _own_format(file: Any, format: str | None) -> str | None:
+    with contextlib.suppress(ValueError):
+        return format_named(f"file.{format}" if format else _name_of(file))
+    return None
 
 
 def as_reel(painted: list[Array], entries: Array, picture: Picture) -> Reel:
