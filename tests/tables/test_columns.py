@@ -10,6 +10,14 @@ REPEATED = [3, 1, 3, 2, 1, 2, 3, 1]
         *[(name, REPEATED, "identifier") for name in ("ID", "CustomerID", "user_id", "Zip code")],
         *[(name, DISTINCT, "identifier") for name in ("CUSTOMERID", "Order No.", "Unnamed: 0", "")],
         *[(name, DISTINCT, None) for name in ("paid", "Body mass index", "Number of visits")],
+        *[(name, REPEATED, "identifier") for name in ("PLZ", "ZIP5", "Post Code", "SKU")],
+        ("x", [4920369261 + 7919 * each for each in REPEATED], "identifier"),
+        ("revenue", [4920369000 + 7000 * each for each in DISTINCT], None),
+        ("northing", [4920369 + each for each in DISTINCT], None),
+        *[(name, [20_000 + n for n in DISTINCT], "identifier") for name in ("Tel", "Kundennummer")],
+        ("Invoice", DISTINCT, None),
+        ("signup", [20200100 + 10_101 * each for each in REPEATED], "dates"),
+        ("people", [20200100 + each for each in DISTINCT], None),
         ("child number", REPEATED, None),
         ("pipe ID", [0.5 * each for each in DISTINCT], None),
         ("agent", [f"{each:03}" for each in DISTINCT], "identifier"),
@@ -27,6 +35,13 @@ REPEATED = [3, 1, 3, 2, 1, 2, 3, 1]
 def test_a_column_is_left_out_only_for_a_reason(read, name, cells, reason):
     lines = [f"{name},size\n"] + [f"{cell},{row * row}\n" for row, cell in enumerate(cells)]
     assert list(read("".join(lines)).choice.left_out.values()) == [reason] * bool(reason)
+
+
+def test_the_columns_of_an_earlier_run_are_left_out(read):
+    content = "x,group,distance,group_2,distance_2\n1,0,0.5,1,0.2\n7,1,0.1,0,0.4\n"
+    assert read(content).choice.used == ["x"]
+    assert read(content, wishes={"columns": ["distance"]}).choice.used == ["distance"]
+    assert read("x,group,distance\n1,a,5\n7,b,9\n").choice.used == ["x", "distance"]
 
 
 def test_wishes_override_the_defaults(read):

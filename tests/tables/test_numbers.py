@@ -23,7 +23,9 @@ def column(*cells):
         (["1.234.567", "1.234"], [1234567, 1234]),
         (["1\xa0234,5", "1 000", "2'000"], [1234.5, 1000, 2000]),
         (["$1,200.50", "-$3", "$-4", "($5)", "$(6)", "7-"], [1200.5, -3, -4, -5, -6, -7]),
-        (["12,5 €", "EUR 3", "R$ 4", "\N{MINUS SIGN}2 kr"], [12.5, 3, 4, -2]),
+        (["12,5 €", "EUR 3", "4"], [12.5, 3, 4]),
+        (["R$ 4", "R$1"], [4, 1]),
+        (["\N{MINUS SIGN}2 kr", "3 kr."], [-2, 3]),
         (["15%", " 2.5 % ", "+1e-3", ".5", "5."], [15, 2.5, 0.001, 0.5, 5]),
         (["\uff11\uff12\uff0e\uff15", "2"], [12.5, 2]),
         (["1,5E+3", "2"], [1500, 2]),
@@ -59,6 +61,12 @@ def test_one_column_settles_another(read):
 @pytest.mark.parametrize("cells", [["1,234", "17"], ["1.5", "2,5"]])
 def test_doubt_names_the_column_and_the_option(read, cells):
     with pytest.raises(ValueError, match=r"column 'x' .* --decimal"):
+        read(column(*cells))
+
+
+@pytest.mark.parametrize("cells", [["$5", "¥700", "3"], ["12%", "0.15", "0"], ["5%", "£5"]])
+def test_mixed_units_are_refused(read, cells):
+    with pytest.raises(ValueError, match=r"column 'x' has both .* one unit"):
         read(column(*cells))
 
 

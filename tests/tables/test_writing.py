@@ -105,6 +105,24 @@ def test_a_workbook_keeps_its_types(read, tmp_path):
     assert [[cell.value for cell in row[:3]] for row in cells] == rows
 
 
+def test_percentages_and_padded_codes_are_what_excel_shows(read, tmp_path):
+    book, forms = openpyxl.Workbook(), ["00000", "0.0%", '0.0"%"']
+    for row in [["Export"], [], ["area", "cut", "rate"], [2100, 0.115, 2.5], [90210, 1, 4]]:
+        book.active.append(row)
+    for row in book.active["A4:C5"]:
+        for cell, form in zip(row, forms, strict=True):
+            cell.number_format = form
+    book.save(tmp_path / "in.xlsx")
+    reading = read(tmp_path / "in.xlsx")
+    assert reading.values.tolist() == [[11.5, 2.5], [100, 4]]
+    assert written(reading, "out.csv").split()[1] == b"02100,11.5%,2.5,0,0.5"
+    cells = excel_cells(written(reading, "out.xlsx"))[1][:2]
+    assert [(cell.value, cell.number_format) for cell in cells] == [
+        (2100, "00000"),
+        (0.115, "0.0%"),
+    ]
+
+
 def test_json_keeps_its_values(read):
     records = [{"x": 1, "more": {"a": [1]}, "id": 2**70}, {"x": 2.5, "more": "2024-01-02", "id": 1}]
     reading = read("\n".join(map(json.dumps, records)), name="in.jsonl")

@@ -16,9 +16,18 @@ from swiftcluster.wording import listed, quoted
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+|#")
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index|idx|row|#", re.I)
-_IDENTIFIERS = {"id", "uid", "uuid", "guid", "zip", "zipcode", "postcode", "fips", "isbn", "ssn"}
+_IDENTIFIER = re.compile(
+    r"id .*|(.* )?(id|[ug]?uid|fips|isbn|ssn|sku|ean|upc"
+    r"|plz|postal|zip|zip 5|(zip|post|postal|pin) ?code)"
+)
 # These also name amounts, so they mark an identifier only where no value occurs twice.
 _SERIALS = {"no", "nr", "num", "number", "code", "key", "phone", "#"}
+# These often name amounts, so the values must also be equally long.
+_NUMBERED = re.compile(
+    r"account|card|cell|client|customer|fax|invoice|member|mobile|order|tel|telephone|.*nummer"
+)
+_LONG_CODE = 9  # Digits. Amounts that large are seldom all equally long.
+_ADDED = re.compile(r"(group|distance)(_\d+)?")
 _NOT_IDS = re.compile(r".*(paid|bid|acid|lipid|oid|uid|solid|grid|valid|humid|mid|aid|rapid|covid)")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|\d\d?:\d\d")
 _FEW_STRAYS, _FEW_WORDS = 0.1, 3
@@ -54,6 +63,8 @@ def choose_columns(table: Table, wishes: Wishes) -> Choice:
     left_out = dict.fromkeys(excluded, "excluded")
     if weights and weights not in wanted:
         left_out[weights] = "weights"
+    asked = {*wanted, *categorical, *left_out}
+    left_out |= {name: "from an earlier run" for name in _added(table) if name not in asked}
     vectors = [name for name in table.names if name not in left_out and table.is_vector(name)]
     if len(vectors) > 1 and not wanted:
         raise ValueError(f"{listed(vectors)} all hold vectors; choose with --columns")
@@ -109,6 +120,14 @@ def columns_named(table: Table, lists: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _added(table: Table) -> list[str]:
+    """The pairs of columns that `-o` put at the end."""
+    kinds = [found[1] if (found := _ADDED.fullmatch(name)) else None for name in table.names]
+    while kinds[-2:] == ["group", "distance"] and not _is_label(table, table.names[len(kinds) - 2]):
+        del kinds[-2:]
+    return table.names[len(kinds) :] if kinds else []
+
+
 def _is_label(table: Table, name: str) -> bool:
     if table.is_array or table.is_vector(name):
         return False
@@ -126,6 +145,8 @@ def _objection(table: Table, name: str) -> str | None:
     values = values[~np.isnan(values)] if np.isnan(values.min()) else values
     if not len(values):
         return "empty"
+    if table.first.named and _are_packed_dates(values[:1000]):
+        return "dates"
     if table.first.named and _is_identifier(table, name, values):
         return "identifier"
     if table.first.named and _words(name)[-1:] in (["date"], ["timestamp"], ["datetime"]):
@@ -167,20 +188,33 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 
-def _is_identifier(table: Table, name: str, values: Array) -> bool:
-    if (values[:1000] != np.floor(values[:1000])).any():
+def _are_packed_dates(values: Array) -> bool:
+    """Such as 20240131."""
+    if not 19000101 <= values.min() <= values.max() <= 21001231:
         return False
-    words = _words(name) or [""]
-    if (
-        words[-1] in _IDENTIFIERS
-        or words[0] == "id"
-        or words[-2:] in (["zip", "code"], ["postal", "code"])
-    ):
+    months, days = np.divmod(values % 10_000, 100)
+    return bool((np.isin(months, range(1, 13)) & np.isin(days, range(1, 32))).all())
+
+
+def _usual_digits(values: Array) -> int:
+    """How many nine in ten of these whole numbers have; 0 if they vary, or are too few to tell."""
+    if len(values) < _LIKELY_COUNTER or not 1 <= values.min() <= values.max() < np.inf:
+        return 0
+    counts = np.bincount(np.log10(values).astype(int) + 1)
+    return int(counts.argmax()) if counts.max() >= 0.9 * len(values) else 0
+
+
+def _is_identifier(table: Table, name: str, values: Array) -> bool:
+    if ((some := values[:1000]) != np.floor(some)).any():
+        return False
+    words, digits = _words(name) or [""], _usual_digits(some)
+    if _IDENTIFIER.fullmatch(" ".join(words)) or (digits >= _LONG_CODE and (some % 100).any()):
         return True
     header = tidied(table.first.headers[table.names.index(name)])
     run_together = words[-1].endswith("id") and not _NOT_IDS.fullmatch(words[-1])
     index = _INDEX.fullmatch(header) and (header or name == table.names[0])
-    if run_together or words[-1] in _SERIALS or index:
+    numbered = digits > 3 and _NUMBERED.fullmatch(words[-1])
+    if run_together or numbered or words[-1] in _SERIALS or index:
         first = values[: table.first.count]  # Each file may count its own rows.
         if len(np.unique(first)) == len(first):
             return True

@@ -91,7 +91,7 @@ def _carefully(text: bytes, source: str, above: int, known: list[str]) -> Sheet:
         try:
             records.append(json.loads(line.decode()))
         except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", error)
+            cause = "it opens an array" if line.strip() == b"[" else getattr(error, "msg", error)
             raise ValueError(
                 f"{source}: line {number} is not JSON ({cause}); give one object on each line"
             ) from None

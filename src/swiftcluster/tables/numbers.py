@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
-from swiftcluster.tables.spelling import FULL_WIDTH, Spelling, is_infinity, is_missing, spelling
+from swiftcluster.tables.spelling import (
+    FULL_WIDTH,
+    Spelling,
+    is_infinity,
+    is_missing,
+    spelling,
+    unit_of,
+)
 from swiftcluster.wording import quoted
 
 _Item = TypeVar("_Item")
@@ -102,7 +109,20 @@ class Shapes:
             )
             sizes = plain.cast(pa.large_binary()).cast(pa.float64()).to_numpy()
             values[rows] = -sizes if form.negative else sizes
-        return Numbers(values, np.sort(np.concatenate(strays)), doubt)
+        return Numbers(values, np.sort(np.concatenate(strays)), doubt or self._mixed_units(values))
+
+    def _mixed_units(self, values: Array) -> str | None:
+        """A bare number is in the unit of the others, unless it may be a percentage's fraction."""
+        units = {unit_of(s): rows for s, form, rows in self.spelled[::-1] if form.start < form.stop}
+        if units.pop("", None) is not None and "%" in units:
+            bare = np.concatenate([rows for shape, _, rows in self.spelled if not unit_of(shape)])
+            sizes = np.nan_to_num(abs(values[bare]))
+            if 0 < sizes.max() < 1 < np.fmax.reduce(abs(values)):
+                units[""] = bare[sizes > 0]
+        if len(units) < 2:
+            return None
+        first, second, *_ = (quoted(self._cell(rows)) for rows in units.values())
+        return f"has both {first} and {second}; put it in one unit, or leave it out"
 
 
 def in_parallel(

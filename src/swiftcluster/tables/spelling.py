@@ -19,6 +19,8 @@ _CURRENCY = (
     r"(?:(?:US|AU|CA|NZ|HK|[ACRS])?[$¢£¤¥฿\u20a0-\u20c0]"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr\.?|zł|Kč|Rs\.?)"
 )
+_UNIT = re.compile(f"%|{_CURRENCY}")
+_SAME_SIGN = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "kr.": "kr"}
 _SIGNED = re.compile(
     rf"(?P<open>\()?(?P<sign>[{_MINUS}+])?\s*+(?:{_CURRENCY}\s*+)?(?P<inner>[{_MINUS}+(])?"
     rf"(?P<digits>[0-9.,](?:[0-9.,{_GAPS}]*[0-9.,])?)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -72,6 +74,12 @@ def spelling(cell: str) -> Spelling | None:
     separators = "".join(mark for mark in ".," if mark in digits)
     negative = signs not in ("", "+")
     return Spelling(marks, negative, found.start("digits"), stop, separators) if marks else None
+
+
+def unit_of(cell: str) -> str:
+    """A number's percent sign or currency, if any."""
+    found = _UNIT.search(cell)
+    return _SAME_SIGN.get(found[0], found[0]) if found else ""
 
 
 def is_missing(cell: str) -> bool:

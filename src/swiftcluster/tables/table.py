@@ -1,7 +1,6 @@
 """Several sheets as one table, with the numbers that their cells hold."""
 
 import collections
-import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -12,10 +11,10 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.numbers import Numbers, sheet_numbers, vectors
 from swiftcluster.tables.sheet import Sheet, is_text, is_vector, tidied
 from swiftcluster.tables.spelling import MISSING
+from swiftcluster.tables.totals import totals_in
 from swiftcluster.tables.typed import as_text
 from swiftcluster.wording import listed, quoted
 
-_TOTAL = re.compile(r"\s*(grand\s+)?(totals?|totale|totaal|sum|summe|gesamt|all)\s*:?\s*", re.I)
 # "None" or "-" is as likely to be a category as a gap.
 _MISSING_CATEGORIES = MISSING - {"none", "nil", "-", "--", "---"}
 
@@ -71,15 +70,15 @@ class Table:
                 ),
                 next(doubts, None),
             )
-        for sheet, part, end in zip(self.sheets, parts, self.starts[1:].tolist(), strict=True):
-            if (row := _totals_row(sheet, part)) is not None:
-                self.totals.append(end - sheet.count + row)
-        for row in self.totals:
-            self.notes.append(f"The totals in {self.place(row)} get no group.")
+        for sheet, part, start in zip(self.sheets, parts, self.starts.tolist(), strict=False):
+            self.totals += [start + row for row in totals_in(sheet, part)]
+        if self.totals:
+            places = listed(list(map(self.place, self.totals)), 5)
+            self.notes.append(f"The totals in {places} get no group.")
             for name, (values, strays, doubt) in self.numbers.items():
                 values = values.copy()
-                values[row] = np.nan
-                self.numbers[name] = Numbers(values, strays[strays != row], doubt)
+                values[self.totals] = np.nan
+                self.numbers[name] = Numbers(values, np.setdiff1d(strays, self.totals), doubt)
 
     def _locate(self, row: int) -> tuple[Sheet, int]:
         at = int(np.searchsorted(self.starts, row, "right")) - 1
@@ -155,25 +154,3 @@ def text_of(column: Any) -> Any:
         return column.cast(pa.string())
     except pa.ArrowException:
         return pa.chunked_array([map(as_text, column.to_pylist())], pa.string())
-
-
-def _totals_row(sheet: Sheet, numbers: dict[str, Numbers]) -> int | None:
-    """The last row that is not blank, if it is labelled as a total and does add up a column."""
-    texts = [column for column in sheet.columns.values() if is_text(column)]
-    for row in range(sheet.count - 1, max(1, sheet.count - 20), -1):
-        cells = [cell for column in texts[:50] if (cell := column[row].as_py()) and cell.strip()]
-        if cells:
-            break
-    else:
-        return None
-    if not any(map(_TOTAL.fullmatch, cells)):
-        return None
-    with np.errstate(all="ignore"):
-        adds_up = any(
-            values[row]
-            and np.isclose(
-                values[row], sheet.sums_above.get(name, 0) + np.nansum(values[:row]), rtol=1e-3
-            )
-            for name, (values, _, _) in numbers.items()
-        )
-    return row if adds_up else None

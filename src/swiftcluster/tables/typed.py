@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from swiftcluster.tables.layout import HEAD_ROWS, find_layout
+from swiftcluster.tables.number_formats import Shown, telling_formats
 from swiftcluster.tables.sheet import ReadOptions, Sheet, is_vector, unnamed
 from swiftcluster.tables.spelling import spelling
 from swiftcluster.wording import listed, quoted
@@ -82,6 +83,9 @@ def read_workbook(data: bytes, source: str, options: ReadOptions) -> Sheet:
     if others := [other for other in book.sheet_names if other != name]:
         notes.append(f"Read the sheet {quoted(name)}, not {listed(others)} (see --sheet).")
     values: list[Sequence[Any]] = [[row[at] for row in body] for at in range(layout.width)]
+    judged = range(layout.first_data_row, layout.first_data_row + HEAD_ROWS)
+    for at, form in telling_formats(data, source, name, judged).items():
+        values[at] = [Shown.of(v, form) if type(v) in (int, float) else v for v in values[at]]
     headers = layout.headers or unnamed(layout.width)
     return sheet_of(source, headers, values, named=layout.headers is not None, notes=notes)
 

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import IO, Any
 
 import pyarrow.compute as pc
 
+from swiftcluster.tables.number_formats import Shown
 from swiftcluster.tables.sheet import Sheet, is_text
 from swiftcluster.tables.table import Table
 from swiftcluster.tables.typed import ExcelError, as_text
@@ -73,9 +75,7 @@ def write_workbook(
             stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        dates = {
-            kind: book.add_format({"num_format": form}) for kind, form in _DATE_FORMATS.items()
-        }
+        styled = functools.cache(lambda form: book.add_format({"num_format": form}))
         sheet.freeze_panes(1, 0)
 
         def write_text(row: int, column: int, text: str, *style: Any) -> None:
@@ -97,7 +97,9 @@ def write_workbook(
                 elif _is_number(value):
                     sheet.write_number(row, column, value)
                 elif _is_date(value):
-                    sheet.write_datetime(row, column, value, dates[type(value)])
+                    sheet.write_datetime(row, column, value, styled(_DATE_FORMATS[type(value)]))
+                elif type(value) is Shown:
+                    sheet.write_number(row, column, value.number, styled(value.form))
                 elif type(value) is ExcelError and value in _FORMULA_ERRORS:
                     sheet.write_formula(row, column, value, None, value)
                 elif value == value and (text := as_text(value)):
