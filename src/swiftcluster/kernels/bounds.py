@@ -50,6 +50,7 @@ from swiftcluster.kernels.machine.simd import (
     select,
     store,
     store_some,
+    store_where,
 )
 from swiftcluster.kernels.machine.target import LANES, TILE_ROWS
 from swiftcluster.kernels.panels import (
@@ -131,24 +132,15 @@ def _take_scores(
             norms = rounding_norms(bounds.codes, chunk.place + at, margin, LANES)
             errors = load(bounds.codes.errors, chunk.place + at, LANES)
             lower = at_least(from_bits(key), norms, errors, margin)
-            store(
-                bounds.lower,
-                lowers + at,
-                select(scored, lower, load(bounds.lower, lowers + at, LANES)),
-            )
+            store_where(bounds.lower, lowers + at, lower, scored)
             wins = key < load(keys, BEST + at, LANES)
             slots = key & ~(-1 << leagues.shift) | league << leagues.shift
-            _replace(keys, BEST + at, wins, key)
-            _replace(keys, BEST_SECOND + at, wins, load(keys, SECOND + at, LANES))
-            _replace(keys, BEST_SLOT + at, wins, slots)
+            store_where(keys, BEST + at, key, wins)
+            store_where(keys, BEST_SECOND + at, load(keys, SECOND + at, LANES), wins)
+            store_where(keys, BEST_SLOT + at, slots, wins)
             upper = select(wins, at_most(from_bits(key), norms, errors, margin), INFINITY)
             store(chunk.reach, at, minimum(upper, load(chunk.reach, at, LANES)))
             store(keys, at, ints(_NO_KEY, LANES))
-
-
-@inline
-def _replace(array: Array, at: int, mask: Vector, values: Vector) -> None:
-    store(array, at, select(mask, values, load(array, at, LANES)))
 
 
 @inline
@@ -158,8 +150,8 @@ def _crown(bounds: Bounds, leagues: Leagues, chunk: Chunk, margin: Vector) -> No
         reach, slots = load(chunk.reach, at, LANES), load(chunk.keys, BEST_SLOT + at, LANES)
         scored = reach >= 0
         if mask_bits(scored):
-            _replace(bounds.upper, chunk.place + at, scored, reach)
-            _replace(chunk.winners, at, scored, slots)
+            store_where(bounds.upper, chunk.place + at, reach, scored)
+            store_where(chunk.winners, at, slots, scored)
             store(chunk.held, at, slots >> leagues.shift)
             lower = at_least(
                 from_bits(load(chunk.keys, BEST_SECOND + at, LANES)),
@@ -169,7 +161,9 @@ def _crown(bounds: Bounds, leagues: Leagues, chunk: Chunk, margin: Vector) -> No
             )
             for league in range(leagues.count):
                 holds = scored & (slots >> leagues.shift == league)
-                _replace(bounds.lower, lowers_at(bounds, leagues, chunk, league) + at, holds, lower)
+                store_where(
+                    bounds.lower, lowers_at(bounds, leagues, chunk, league) + at, lower, holds
+                )
 
 
 @Kernel

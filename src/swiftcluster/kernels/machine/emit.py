@@ -210,7 +210,7 @@ def dot_step(b: Builder, totals: Value, word: Any, words: Value, bits: int) -> V
 
 
 def pause(b: Builder) -> None:
-    if "avx2" in target.FEATURES:
+    if target.HAS_AVX2:
         intrinsic(b, "llvm.x86.sse2.pause", ir.VoidType())
 
 

@@ -33,6 +33,10 @@ from swiftcluster.kernels.machine.emit import (
     suffix,
 )
 
+_LANES_OF_BITS = bytearray(
+    lane for byte in range(256) for lane in sorted(range(8), key=lambda lane: ~byte >> lane & 1)
+)
+
 
 class Span(NamedTuple):
     """Memory: a NumPy dtype, or an IR type on the stack; and the valid indices, if checked."""
@@ -212,10 +216,34 @@ def store_some(b: Builder, span: Span, at: Any, vector: Value, count: Any) -> No
             intrinsic(b, name, ir.VoidType(), vector, pointer, I32(1), mask)
 
 
+def store_where(b: Builder, span: Span, at: Any, vector: Value, mask: Value) -> None:
+    before = load(b, span, at, vector.type.count)
+    if target.HAS_AVX2 and not target.HAS_AVX512:
+        # Hides where they came from, or LLVM makes a masked store, which is very slow on AMD.
+        before = b.asm(ir.FunctionType(before.type, [before.type]), "", "=x,0", [before], False)
+    store(b, span, at, b.select(mask, *alike(b, vector, before)))
+
+
+def _lanes_of_bits(b: Builder, bits: Value) -> Value:
+    """The places of the bits that are set in a byte, from a table."""
+    table = b.module.globals.get("lanes_of_bits")
+    if table is None:
+        table = ir.GlobalVariable(b.module, ir.ArrayType(I8, len(_LANES_OF_BITS)), "lanes_of_bits")
+        table.linkage, table.global_constant = "linkonce_odr", True
+        table.initializer = table.value_type(_LANES_OF_BITS)
+    line = b.gep(b.bitcast(table, ir.VectorType(I8, 8).as_pointer()), [bits])
+    return convert(b, b.load(line, align=1), I32)
+
+
 def store_chosen(b: Builder, span: Span, at: Any, vector: Value, mask: Value) -> Value:
-    if target.HAS_AVX512:
-        name = f"llvm.x86.avx512.mask.compress.{suffix(vector.type)}"
-        store(b, span, at, intrinsic(b, name, vector.type, vector, vector, mask))
+    if target.HAS_AVX2:
+        if target.HAS_AVX512:
+            name = f"llvm.x86.avx512.mask.compress.{suffix(vector.type)}"
+            operands = [vector, vector, mask]
+        else:
+            name = f"llvm.x86.avx2.perm{'ps' if is_float(vector) else 'd'}"
+            operands = [vector, _lanes_of_bits(b, mask_bits(b, mask))]
+        store(b, span, at, intrinsic(b, name, vector.type, *operands))
         return intrinsic(b, "llvm.ctpop.i64", I64, mask_bits(b, mask))
     count, chosen = I64(0), mask_bits(b, mask)
     for lane in range(vector.type.count):

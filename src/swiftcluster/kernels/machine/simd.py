@@ -61,6 +61,10 @@ def store_some(array: Array, at: int, vector: Vector, count: int) -> None:
     """Writes at most `count` lanes."""
 
 
+def store_where(array: Array, at: int, vector: Vector, mask: Vector) -> None:
+    """Changes the chosen lanes. It may write the others back as they were."""
+
+
 def store_chosen(array: Array, at: int, vector: Vector, mask: Vector) -> int:
     """Writes the chosen lanes side by side and counts them. It may spoil a whole vector's room."""
 

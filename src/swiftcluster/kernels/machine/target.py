@@ -31,10 +31,10 @@ CPU, FEATURES = _choose(_BUILD)
 FEATURE_FLAGS = llvm.get_host_cpu_features().flatten() if _BUILD == "native" else ""
 CHECKED = os.environ.get("SWIFTCLUSTER_CHECKED") == "1"
 
-HAS_AVX512 = FEATURES >= _AVX512
+HAS_AVX2, HAS_AVX512 = FEATURES >= _AVX2, FEATURES >= _AVX512
 HAS_VNNI = ("avx512vnni" if HAS_AVX512 else "avxvnni") in FEATURES
 HAS_HALF = "f16c" in FEATURES or not _X86
-NAME = "AVX-512" if HAS_AVX512 else "AVX2" if FEATURES >= _AVX2 else "generic"
+NAME = "AVX-512" if HAS_AVX512 else "AVX2" if HAS_AVX2 else "generic"
 
 # 32-bit lanes in a vector. The generic eight are two of NEON's 32 registers.
 LANES = 16 if HAS_AVX512 else 8
