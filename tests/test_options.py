@@ -279,3 +279,17 @@ def test_every_sparse_format(form, dtype):
     data = scipy.sparse.csr_matrix(np.array([[1, 0], [1, 0], [0, 1]], dtype)).asformat(form)
     assert ClusterModel(data, 2).run(1).means.tolist() == [[1, 0], [0, 1]]
     assert data.dtype == dtype
+
+
+@pytest.mark.parametrize("far", [1e8, 999_999_999, 1e12])
+def test_a_far_row_does_not_end_a_limited_descent_early(far):
+    data = np.random.default_rng(0).normal(size=(300, 8))
+    data[0, 0] = far
+    result = ClusterModel(data, 10, group_size=(30, 30)).run(0)
+    assert result.stop_reason == "converged"
+    assert np.allclose(result.centers, result.means)
+
+
+def test_too_few_rows_of_any_weight():
+    with pytest.raises(ValueError, match="1 distinct row of weight above 0"):
+        ClusterModel([1, 2, 3], 2, weights=[0, 1, 0]).run(0)

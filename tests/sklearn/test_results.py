@@ -270,6 +270,10 @@ def test_plusplus_gives_distinct_rows_that_have_weight(form, count):
     assert len(np.unique(centers, axis=0)) == 12
 
 
+def test_plusplus_gives_floats_for_whole_numbers():
+    assert kmeans_plusplus(np.arange(12).reshape(6, 2), 2)[0].dtype == np.float64
+
+
 def test_plusplus_repeats_rows_when_they_run_out():
     centers, indices = kmeans_plusplus(rows := column(1, 1, 1, 2, 2), 4, random_state=0)
     np.testing.assert_array_equal(centers, rows[indices])

@@ -53,6 +53,8 @@ class LimitedAssigner:
         direct, net, weighted = self._direct, self._net, self._weights is not None
         rows, team, cost = direct.rows, direct.team, direct.row_cost(len(centers))
         direct.lay_out(centers)
+        # Only differences count, and one far group's price must not round the others' away.
+        net.prices[: net.groups + 1] -= np.sort(net.prices[: net.groups])[net.groups // 2]
         size = part_size(cost)
         call = flow.assign_at_prices.bind(rows, net, size)
         team.run(call, parts_of(rows.count, size), rows.count * cost)

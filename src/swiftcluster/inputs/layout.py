@@ -11,7 +11,7 @@ from swiftcluster.inputs import arrays, options, vectors
 from swiftcluster.inputs.arrays import Matrix
 from swiftcluster.inputs.frames import Columns, Spread, Table, as_table
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.wording import listed
+from swiftcluster.wording import counted, listed
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
 
@@ -75,7 +75,7 @@ class Layout(NamedTuple):
         if values.shape[1] != self.width:
             one_row = values.shape == (self.width, 1)
             raise ValueError(
-                f"{name} has {values.shape[1]} columns, but the fit had {self.width}; "
+                f"{name} has {counted(values.shape[1], 'column')}, but the fit had {self.width}; "
                 + ("pass one row as [row]" if one_row else "pass the same ones")
             )
         return values
@@ -193,7 +193,8 @@ def _named(data: Any, names: tuple[str, ...] | None) -> Table:
 def _check_count(names: tuple[str, ...], columns: int) -> None:
     if len(names) != columns:
         raise ValueError(
-            f"the data has {columns} columns, but there are {len(names)} names: {_listed(names)}"
+            f"the data has {counted(columns, 'column')}, but there are {len(names)} names: "
+            f"{_listed(names)}"
         )
 
 

@@ -115,7 +115,7 @@ def kmeans_plusplus(
     with validation.opened(values, sample_weight, once=True) as source:
         centers = starting_centers(source, Starts("k-means++", random_state).run(problem))
         rows = _rows_under(centers, source.whole)
-        return source.whole.take(rows).astype(values.dtype), rows
+        return source.whole.take(rows).astype(validation.result_type(values)), rows
 
 
 def _rows_under(centers: Array, block: Block) -> Array:

@@ -16,6 +16,8 @@ from swiftcluster.sources.source import Source
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
 
+_NO_GAIN = 1e-12
+
 
 class Descent(NamedTuple):
     centers: Array  # The points that the last iteration assigned to.
@@ -67,13 +69,19 @@ def descend(
         # In a fresh count every row has moved, but the same groups give the same means.
         afresh = checkpoint or source.whole is None
         still = not tally.moves or bool(afresh and np.array_equal(following, centers))
-        reason = None
-        if _has_converged(change, still, centers is not proposed, problem):
+        repaired, reason = centers is not proposed, None
+        if change is not None and change <= 0 and problem.group_size is not None:
+            # Tied rows can trade places for ever, and a far row can hide the others' gains.
+            still = still or bool(
+                (_gains(tally, centers, following) <= _NO_GAIN * tally.squares).all()
+            )
+        # Repair can undo a rounded mean for ever.
+        if change is not None and (change <= 0 if repaired else still):
             reason = StopReason.CONVERGED
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         gain = math.inf
         if rehearsed and tally.inertia:
-            gain = (np.square(following - centers) * tally.column_weights).sum() / tally.inertia
+            gain = _gains(tally, centers, following).sum() / tally.inertia
         reason = reason or limits.reason(len(history), change, shift, gain, source.count)
         # With refinement, a budget is to cover the next iteration and the closing count too.
         reserve = 0 if problem.refinement == "off" else 2 * (now - began)
@@ -85,12 +93,9 @@ def descend(
         centers = following
 
 
-def _has_converged(change: float | None, still: bool, repaired: bool, problem: Problem) -> bool:
-    if change is None:
-        return False
-    # Tied rows can trade places under size limits for ever, and so can repair undo a rounded mean.
-    stuck = change <= 0 and (repaired or problem.group_size is not None)
-    return stuck or (still and not repaired)
+def _gains(tally: Tally, centers: Array, means: Array) -> Array:
+    """What moving each centre takes off the inertia."""
+    return (np.square(means - centers) * tally.column_weights).sum(1)
 
 
 def is_rehearsed(source: Source, problem: Problem) -> bool:

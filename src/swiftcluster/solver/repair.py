@@ -10,17 +10,18 @@ from swiftcluster.blocks.tally import Tally
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import Problem
 from swiftcluster.sources.source import Source
+from swiftcluster.wording import counted
 
 
 class TooFewRowsError(ValueError):
     """There are fewer distinct rows than groups. `centers` has a centre on each of them."""
 
-    def __init__(self, distinct: int, centers: Array) -> None:
-        super().__init__(distinct, centers)
-        self.distinct, self.centers = distinct, centers
+    def __init__(self, distinct: int, centers: Array, weightless: bool = False) -> None:
+        super().__init__(distinct, centers, weightless)
+        self.distinct, self.centers, self._weightless = distinct, centers, weightless
 
     def __str__(self) -> str:
-        rows = "1 distinct row" if self.distinct == 1 else f"{self.distinct} distinct rows"
+        rows = counted(self.distinct, "distinct row") + " of weight above 0" * self._weightless
         return (
             f"the data has {rows}, too few for {len(self.centers)} groups; "
             f"ask for {self.distinct} or fewer"
@@ -63,7 +64,8 @@ def assign_to_all(source: Source, centers: Array, problem: Problem) -> tuple[Arr
             np.concatenate, zip(*source.map(_farthest, centers, len(empty)), strict=True)
         )
         if not len(squares):
-            raise TooFewRowsError(int(np.count_nonzero(tally.members)), centers)
+            weightless = bool((tally.members < tally.sizes).any())
+            raise TooFewRowsError(int(np.count_nonzero(tally.members)), centers, weightless)
         chosen = _farthest_first(squares, len(empty))
         # A centre that stands on a row keeps it, so each round lowers the inertia.
         centers = centers.copy()
