@@ -141,7 +141,7 @@ def _limited(run: Run, limits: Limits) -> Run:
 
 def stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source:
     """A source in memory that is small enough to search."""
-    size = max(effort.summary_rows, 20 * len(centers))
+    size = max(effort.summary_rows * min(len(centers), 4) // 4, 20 * len(centers))
     if is_sparse(source) or (source.whole is not None and source.count <= 2 * size):
         return source
     if source.columns <= 4 or size * source.columns <= 32 * effort.summary_rows:
