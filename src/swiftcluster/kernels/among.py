@@ -6,8 +6,8 @@ from swiftcluster.kernels.machine.language import Array, Kernel, inline, outline
 from swiftcluster.kernels.machine.simd import local_ints
 from swiftcluster.kernels.rows import (
     INFINITY,
-    LARGEST_VALUE,
     ROW_START,
+    SUSPECT_SQUARE,
     Rows,
     distance,
     fetch,
@@ -18,7 +18,6 @@ from swiftcluster.kernels.rows import (
 RUN = 64  # Rows that go down a tree together, so that no step waits for the one before.
 # `distance` is within `columns` roundings of the definition, and underflow costs it under _TINY.
 _ROUNDING, _TINY = 1e-15, 1e-300
-_SUSPECT = LARGEST_VALUE**2 / 4
 
 
 @outline
@@ -45,7 +44,7 @@ def _nearest(rows: Rows, row: int, centers: Array, first: int, count: int) -> in
         squared = distance(rows, row, centers, center)
         nearest = center if squared < least else nearest
         least, second = min(least, squared), min(second, max(least, squared))
-    if least < _SUSPECT and second > least * (1 + rows.columns * _ROUNDING) + _TINY:
+    if least < SUSPECT_SQUARE and second > least * (1 + rows.columns * _ROUNDING) + _TINY:
         return nearest
     return decided(rows, row, centers, first, count, nearest)
 

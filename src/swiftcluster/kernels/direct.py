@@ -16,9 +16,7 @@ from swiftcluster.kernels.machine.simd import (
     store_some,
 )
 from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.rows import INFINITY, LARGEST_VALUE, Rows, inspect_row, known, value_at
-
-_SUSPECT = LARGEST_VALUE**2 / 4
+from swiftcluster.kernels.rows import INFINITY, SUSPECT_SQUARE, Rows, inspect_row, known, value_at
 
 
 @inline
@@ -30,7 +28,7 @@ def distances_from(rows: Rows, row: int, by_column: Array, groups: int, first: i
         centers = load_some(by_column, column * groups + first, 1, groups - first, LANES)
         difference = known(rows, value_at(rows, row, column) - centers)
         squares += difference * difference
-    if not squares[0] < _SUSPECT:
+    if not squares[0] < SUSPECT_SQUARE:
         inspect_row(rows, row)
     return select(lane_numbers(LANES) < groups - first, squares, INFINITY)
 

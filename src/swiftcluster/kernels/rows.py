@@ -18,6 +18,7 @@ from swiftcluster.kernels.machine.target import DOUBLE_LANES
 
 # Beyond this, sums of squared differences could overflow float64.
 LARGEST_VALUE = 1e140
+SUSPECT_SQUARE = LARGEST_VALUE**2 / 4  # A row this far from a centre may hold a larger value.
 FEW_COLUMNS = 4
 # To fetch: a row that is read on its own; the start of one among many, which all share the cache.
 WHOLE_ROW, ROW_START = 1024, 128
