@@ -12,6 +12,7 @@ import pytest
 
 import swiftcluster
 from swiftcluster import ClusterModel, StopRule
+from swiftcluster.solver import refinement
 from swiftcluster.solver.problem import Observer
 from swiftcluster.sources import budget, stored
 from swiftcluster.tables import cutting
@@ -226,3 +227,15 @@ def test_sorted_rows_are_clustered_as_well_as_in_memory(request):
     result = ClusterModel(path, 7, memory_limit="20MB").run(0)
     assert result.inertia < 1.002 * ClusterModel(data, 7).run(0).inertia
     np.testing.assert_array_equal(result.group_ids, oracle.nearest(data, result.centers))
+
+
+def test_a_sample_too_thin_to_check_is_not_searched(request, monkeypatch):
+    data = np.random.default_rng(0).standard_normal((60_000, 2))
+    path, _ = placed("npy", data, request)
+    searches, search = [], refinement.refined_start
+    monkeypatch.setattr(
+        refinement, "refined_start", lambda *both: searches.append(both) or search(*both)
+    )
+    result = ClusterModel(path, 100, memory_limit="2MB").run(0)
+    assert len(searches) == 1
+    oracle.check_guarantees(result, data, 100)

@@ -34,8 +34,11 @@ def rehearsed_start(
     """Centres for the last descent, and their tally over all rows if that has been counted."""
     run, size = run._replace(observer=SILENT), size or _sample_size(source, run.problem.groups)
     sample, found = plain_sample(source.glimpse(size), size, run), None
+    first = run.within(0.5)
+    if sample.count < _FEWEST_IN_GROUP * run.problem.groups:  # It can only guide the next sample.
+        first = first._replace(problem=run.problem._replace(refinement="off"))
     with contextlib.suppress(TooFewRowsError):  # All the rows may have more distinct ones.
-        found = search(sample, run.within(0.5)) if sample.count else None
+        found = search(sample, first) if sample.count else None
     if found is None:
         centers = starting_centers(source, run)
     else:
