@@ -29,14 +29,14 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 PILLOW_PALETTE = """import sys
 from PIL import Image
-few = Image.open(sys.argv[1]).quantize(8)
+few = Image.open(sys.argv[1]).quantize(8, Image.Quantize.FASTOCTREE)
 print(few.getpalette(), few.getcolors())"""
 
 Tool = Callable[[Image.Image, int, bool], Image.Image]
 
 
-def _pillow(image: Image.Image, colors: int, dither: bool) -> Image.Image:
-    plain = image.quantize(colors)
+def _pillow(method: Image.Quantize, image: Image.Image, colors: int, dither: bool) -> Image.Image:
+    plain = image.quantize(colors, method)
     return image.quantize(palette=plain) if dither else plain  # Only a given palette is dithered.
 
 
@@ -47,7 +47,8 @@ TOOLS: dict[str, Tool] = {
     "libimagequant": lambda image, colors, dither: imagequant.quantize_pil_image(
         image, float(dither), colors
     ),
-    "Pillow": _pillow,
+    "Pillow's median cut": partial(_pillow, Image.Quantize.MEDIANCUT),
+    "Pillow's octree": partial(_pillow, Image.Quantize.FASTOCTREE),
 }
 
 
@@ -99,7 +100,7 @@ def compare(sets: dict[str, list[Image.Image]], dither: bool) -> None:
     other = "PSNR after a blur" if dither else "SSIM"
     print_table(
         "Posterizing, from Pillow image to Pillow image" + ", dithered" * dither,
-        ["pictures", "colours", "time", "PSNR", *peers, f"{other} of the three"],
+        ["pictures", "colours", "time", "PSNR", *peers, f"{other} of the four"],
         _library_rows(sets, dither),
     )
 
@@ -132,7 +133,7 @@ def _command_rows(title: str, image: Image.Image, scratch: str) -> Iterator[list
         theirs = posterized("pngquant", "--nofs", "--force", colors)
         yield row(f"posterize, {colors}", "pngquant", ours, theirs)
     commands = [*COMMAND, "palette", source], [sys.executable, "-c", PILLOW_PALETTE, source]
-    yield row("palette, 8", "Pillow script", *(_measured(each, rounds) for each in commands))
+    yield row("palette, 8", "Pillow's octree", *(_measured(each, rounds) for each in commands))
 
 
 def compare_commands(pictures: dict[str, Image.Image]) -> None:
