@@ -69,15 +69,12 @@ def descend(
         # In a fresh count every row has moved, but the same groups give the same means.
         afresh = checkpoint or source.whole is None
         still = not tally.moves or bool(afresh and np.array_equal(following, centers))
-        repaired, reason = centers is not proposed, None
-        if change is not None and change <= 0 and problem.group_size is not None:
-            # Tied rows can trade places for ever, and a far row can hide the others' gains.
-            still = still or bool(
-                (_gains(tally, centers, following) <= _NO_GAIN * tally.squares).all()
-            )
-        # Repair can undo a rounded mean for ever.
-        if change is not None and (change <= 0 if repaired else still):
-            reason = StopReason.CONVERGED
+        stalled = change is not None and change <= 0
+        if centers is not proposed:  # Repair can undo a rounded mean for ever.
+            still = stalled
+        elif stalled and problem.group_size is not None:  # Tied rows can trade places for ever.
+            still = still or _no_group_gains(tally, centers, following)
+        reason = StopReason.CONVERGED if still and change is not None else None
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         gain = math.inf
         if rehearsed and tally.inertia:
@@ -96,6 +93,11 @@ def descend(
 def _gains(tally: Tally, centers: Array, means: Array) -> Array:
     """What moving each centre takes off the inertia."""
     return (np.square(means - centers) * tally.column_weights).sum(1)
+
+
+def _no_group_gains(tally: Tally, centers: Array, means: Array) -> bool:
+    """Group by group, since a far row can hide the others' gains in the total."""
+    return bool((_gains(tally, centers, means) <= _NO_GAIN * tally.squares).all())
 
 
 def is_rehearsed(source: Source, problem: Problem) -> bool:

@@ -27,7 +27,7 @@ class Effort(NamedTuple):
     """How hard to search. Everything counts work, not seconds, so that a seed repeats."""
 
     breaths: int
-    summary_rows: int  # The fewest in a summary. Samples are sized from it too.
+    summary_rows: int  # The fewest in a summary for 4 groups or more. It sizes samples too.
     chains: int
     cycles: float  # For each chain of swaps.
     patience: int  # Failed swaps in a row, for each group, that end a chain.
