@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from swiftcluster.clustering import Clustering
+from swiftcluster.data.options import positive_count
 from swiftcluster.diagnostics import Diagnostics
-from swiftcluster.inputs.options import positive_count
 from swiftcluster.kernels.machine import clock
 from swiftcluster.model import ClusterModel
 from swiftcluster.randomness import Randomness, as_generator

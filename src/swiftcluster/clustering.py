@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from swiftcluster.inputs import kinds, options
-from swiftcluster.inputs.dataset import Census, ColumnFigures
-from swiftcluster.inputs.predictor import Predictor
-from swiftcluster.inputs.preparation import Preparation
+from swiftcluster.data import kinds, options
+from swiftcluster.data.dataset import Census, ColumnFigures
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.preparation import Preparation
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.solve import Solution
 
 if TYPE_CHECKING:
-    from swiftcluster.summary import Summary
+    from swiftcluster.explain.summary import Summary
 
 
 class Clustering:
@@ -62,12 +62,12 @@ class Clustering:
 
     @property
     def columns(self) -> tuple[str, ...] | None:
-        return self._preparation.layout.columns
+        return self._preparation.schema.columns
 
     @property
     def input_columns(self) -> tuple[str, ...] | None:
         """The columns that `predict` needs. Unlike `columns`, a categorical one appears once."""
-        return self._preparation.layout.names
+        return self._preparation.schema.names
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.group_ids, self.means))
@@ -95,7 +95,7 @@ class Clustering:
 
     def summary(self) -> "Summary":
         """Sizes, means, spreads and variance explained. The first call reads the data again."""
-        from swiftcluster.summary import Summary
+        from swiftcluster.explain.summary import Summary
 
         figures = self._column_figures()
         return Summary(self._solution, self.means, figures, self._preparation, self._threads)
@@ -129,7 +129,7 @@ class Clustering:
     def _measured(self, data: Any, measure: str) -> Any:
         if not kinds.may_be_large(data, kinds.NO_LIMIT):
             return getattr(self.predictor, measure)(data)
-        from swiftcluster.large.predicting import measured
+        from swiftcluster.data.predicting import measured
 
         return measured(data, self.predictor, measure, self._room)
 

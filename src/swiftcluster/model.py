@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from swiftcluster.clustering import Clustering
+from swiftcluster.data import arrays, kinds, options, schema
+from swiftcluster.data.dataset import Dataset, MemoryDataset, OpenDataset
+from swiftcluster.data.preparation import Preparation
 from swiftcluster.diagnostics import Diagnostics
-from swiftcluster.inputs import arrays, kinds, layout, options
-from swiftcluster.inputs.dataset import Dataset, MemoryDataset, OpenDataset
-from swiftcluster.inputs.preparation import Preparation
 from swiftcluster.kernels.machine import clock
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
@@ -106,7 +106,7 @@ class ClusterModel:
         )
         room = kinds.Room(memory_limit, scratch)
         if client is not None or columns is not None or kinds.may_be_large(data, room):
-            from swiftcluster.large.datasets import Request, dataset_for
+            from swiftcluster.data.opening import Request, dataset_for
 
             copied = metric == "cosine" or scale == "standard"
             request = Request(
@@ -123,14 +123,14 @@ class ClusterModel:
             )
             dataset = dataset_for(data, request)
         else:
-            dataset = MemoryDataset(*layout.read(data, column_names, categorical, threads), weights)
-        preparation = Preparation(dataset.layout, *steps)
+            dataset = MemoryDataset(*schema.read(data, column_names, categorical, threads), weights)
+        preparation = Preparation(dataset.schema, *steps)
         if metric == "cosine" and scale == "standard" and arrays.is_sparse(data):
             raise ValueError(
                 'metric="cosine" with scale="standard" would fill a sparse matrix, since each '
                 "column's mean is subtracted; leave out one of them, or pass a dense array"
             )
-        fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.layout)
+        fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.schema)
         _check_rows(dataset.count, groups, fixed)
         if group_size is not None:
             if weights is not None:
@@ -143,7 +143,7 @@ class ClusterModel:
                 options.feasible_sizes(group_size, dataset.count, groups)
         rules = options.as_rules(stopping_rules)
         limits = Limits.of(rules)
-        start = _as_start(initialization_rule, groups, fixed, dataset.layout)
+        start = _as_start(initialization_rule, groups, fixed, dataset.schema)
         if options.one_of(refinement, options.REFINEMENTS, "refinement") == "auto":
             spelled_out = limits.spell_out_descent or not isinstance(start, InitializationRule)
             refinement = "off" if spelled_out else "standard"
@@ -166,7 +166,7 @@ class ClusterModel:
     __delattr__ = __setattr__
 
     def __repr__(self) -> str:
-        rows, columns = self._dataset.count, self._dataset.layout.width
+        rows, columns = self._dataset.count, self._dataset.schema.width
         return f"<ClusterModel: {rows} x {columns} into {self.number_of_groups} groups>"
 
     def run(self, generator: Randomness = None, *, observer: Observer | None = None) -> Clustering:
@@ -197,7 +197,7 @@ class ClusterModel:
 
         seed = int(generator) if isinstance(generator, int | np.integer) else None
         problem, preparation = self._problem._replace(limits=Limits()), self._preparation
-        shape = self._dataset.count, preparation.layout.width
+        shape = self._dataset.count, preparation.schema.width
         steps = preparation.metric, preparation.scale, preparation.missing
         return Checkpoint(path, (seed, shape, steps, self._group_size, *problem))
 
@@ -244,7 +244,7 @@ def _check_rows(rows: int, groups: int, fixed: Array | None) -> None:
         )
 
 
-def _as_fixed(points: Any, groups: int, columns: layout.Layout) -> Array | None:
+def _as_fixed(points: Any, groups: int, columns: schema.Schema) -> Array | None:
     centers = columns.centers(points, "fixed_centers")
     if len(centers) > groups:
         raise ValueError(
@@ -255,7 +255,7 @@ def _as_fixed(points: Any, groups: int, columns: layout.Layout) -> Array | None:
 
 
 def _as_start(
-    rule: Any, groups: int, fixed: Array | None, columns: layout.Layout
+    rule: Any, groups: int, fixed: Array | None, columns: schema.Schema
 ) -> InitializationRule | Array:
     if isinstance(rule, str):
         return _RULE_NAMES[options.one_of(rule, _RULE_NAMES, "initialization_rule")]

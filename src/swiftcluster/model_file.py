@@ -12,11 +12,11 @@ import numpy as np
 
 import swiftcluster
 from swiftcluster.atomic import replacing
-from swiftcluster.inputs import options
-from swiftcluster.inputs.dataset import ColumnFigures
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.moments import Moments
-from swiftcluster.inputs.preparation import Preparation
+from swiftcluster.data import options
+from swiftcluster.data.dataset import ColumnFigures
+from swiftcluster.data.moments import Moments
+from swiftcluster.data.preparation import Preparation
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.solver.problem import Iteration
 from swiftcluster.solver.solve import Solution
@@ -53,9 +53,9 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
         "version": VERSION,
         "written_by": swiftcluster.__version__,
         "groups": len(saved.centers),
-        "width": preparation.layout.width,
-        "columns": preparation.layout.names,
-        "categories": preparation.layout.categories or {},
+        "width": preparation.schema.width,
+        "columns": preparation.schema.names,
+        "categories": preparation.schema.categories or {},
         "metric": preparation.metric,
         "scale": preparation.scale,
         "missing": preparation.missing,
@@ -134,21 +134,21 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
     return header
 
 
-def _layout(header: dict[str, Any]) -> Layout:
+def _schema(header: dict[str, Any]) -> Schema:
     width = options.positive_count(header["width"], "width")
     names = None if header["columns"] is None else options.as_names(header["columns"], "columns")
     categories = {
         name: options.as_names(known, "categories") for name, known in header["categories"].items()
     }
-    layout = Layout(width, names, categories or None)
-    if not set(categories) <= set(names or ()) or len(layout.columns or range(width)) != width:
+    schema = Schema(width, names, categories or None)
+    if not set(categories) <= set(names or ()) or len(schema.columns or range(width)) != width:
         raise ValueError("the columns do not agree with the width")
-    return layout
+    return schema
 
 
 def _parsed(archive: zipfile.ZipFile) -> Saved:
     header = _header(archive)
-    layout, groups = _layout(header), options.positive_count(header["groups"], "groups")
+    schema, groups = _schema(header), options.positive_count(header["groups"], "groups")
 
     def array(name: str, *shape: int) -> Array:
         values = np.lib.format.read_array(io.BytesIO(_bytes(archive, f"{name}.npy")))
@@ -161,9 +161,9 @@ def _parsed(archive: zipfile.ZipFile) -> Saved:
     metric = options.one_of(header["metric"], options.METRICS, "metric")
     scale = options.one_of(header["scale"], options.SCALES, "scale")
     missing = options.one_of(header["missing"], options.MISSING, "missing")
-    scaled, width = scale == "standard", layout.width
+    scaled, width = scale == "standard", schema.width
     preparation = Preparation(
-        layout,
+        schema,
         metric,
         scale,
         missing,

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from swiftcluster.tables.report.charts import colour
+from swiftcluster.explain.report.charts import colour
 
 NAMES = ["<img src=x onerror=alert(1)>", r"$\nope$ & $x$", "</text></svg><b>"]
 CELL = "<script>document.title=1</script>"

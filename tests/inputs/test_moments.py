@@ -3,7 +3,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swiftcluster.inputs.moments import moments_of
+from swiftcluster.data.moments import moments_of
 from swiftcluster.kernels.machine.team import Team
 
 

@@ -11,7 +11,7 @@ from swiftcluster.cli.options import groups_only_option, reading_options
 from swiftcluster.tables.formats import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from swiftcluster.tables.findings import Findings
+    from swiftcluster.explain.findings import Findings
     from swiftcluster.tables.sheet import ReadOptions
 
 _RULES = ("av", "forgy", "random_partitions")
@@ -128,10 +128,10 @@ def fit(
     from swiftcluster.cli.progress import Progress
     from swiftcluster.cli.running import cluster
     from swiftcluster.cli.workers import connected
+    from swiftcluster.explain.findings import Findings
     from swiftcluster.sources.budget import budget_of
     from swiftcluster.tables import writing
     from swiftcluster.tables.columns import Wishes, choose_columns, columns_named
-    from swiftcluster.tables.findings import Findings
     from swiftcluster.tables.grouping import Grouping, check_streamable
     from swiftcluster.tables.loading import load_table
     from swiftcluster.tables.parts import Parts
@@ -180,7 +180,7 @@ def fit(
             clustering.save(drafts[model])
         if report:
             progress.show("Drawing the report")
-            from swiftcluster.tables.report import report_page
+            from swiftcluster.explain.report import report_page
 
             with outputs.opened(report, drafts) as stream:
                 stream.write(report_page(findings, labels).encode(errors="backslashreplace"))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from swiftcluster.data.options import one_of, positive_count
 from swiftcluster.images.colors import (
     CLEAR,
     OPAQUE,
@@ -23,7 +24,6 @@ from swiftcluster.images.reading import path_of, read_picture
 from swiftcluster.images.results import Animation, Poster, as_reel
 from swiftcluster.images.spaces import COLOR_SPACES, Space
 from swiftcluster.images.writing import check_names, write
-from swiftcluster.inputs.options import one_of, positive_count
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.randomness import Randomness, as_generator

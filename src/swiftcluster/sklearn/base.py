@@ -12,8 +12,8 @@ from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.nearest import few_labels
 from swiftcluster.blocks.spread import mean_variance
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.data import arrays
+from swiftcluster.data.arrays import Matrix
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.solver.problem import SILENT, Iteration, Observer

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import cluster
 
-from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.data.arrays import Matrix
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.sklearn.base import CenterEstimator

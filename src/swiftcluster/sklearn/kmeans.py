@@ -7,7 +7,7 @@ from sklearn import cluster
 from sklearn.utils._param_validation import StrOptions
 
 from swiftcluster.blocks.block import Block
-from swiftcluster.inputs.options import REFINEMENTS
+from swiftcluster.data.options import REFINEMENTS
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.sklearn.base import CenterEstimator, as_stored

@@ -14,8 +14,8 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.opening import open_block
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.data import arrays
+from swiftcluster.data.arrays import Matrix
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team, usable_cpus
 from swiftcluster.sources.memory import MemorySource

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from swiftcluster.blocks.columns import interleaved
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.kinds import StoredRows
-from swiftcluster.inputs.vectors import are_bare, element_names, vector_of
+from swiftcluster.data import arrays
+from swiftcluster.data.kinds import StoredRows
+from swiftcluster.data.vectors import are_bare, element_names, vector_of
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.rows import LARGEST_VALUE
 from swiftcluster.sources.stored import rows_from

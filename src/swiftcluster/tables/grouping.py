@@ -8,13 +8,15 @@ import numpy as np
 
 from swiftcluster.tables.column_types import common_types, with_types
 from swiftcluster.tables.loading import Outline, features_in_parts
-from swiftcluster.tables.outliers import FAR
 from swiftcluster.tables.parts import Parts
 from swiftcluster.tables.writing import Form, Grouped
 from swiftcluster.wording import counted
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering
+
+
+FAR = 3
 
 
 def check_streamable(parts: Parts, form: Form | None) -> None:
@@ -49,11 +51,11 @@ class Grouping:
         ]
 
     def __iter__(self) -> Iterator[Grouped]:
-        parts, layout, kinds = self._parts, self._clustering.predictor.preparation.layout, None
+        parts, schema, kinds = self._parts, self._clustering.predictor.preparation.schema, None
         form = self._form
         if parts.large and form and form.kind in ("parquet", "jsonl") and not form.groups_only:
             kinds = common_types(sheet for (sheet,) in parts.sheets())
-        for table, features in features_in_parts(parts, layout.names, layout.categories or {}):
+        for table, features in features_in_parts(parts, schema.names, schema.categories or {}):
             predictor = self._clustering.predictor
             groups, distances = predictor.own_distances(features.data, self.outline.count)
             self.outline.add(table, features)

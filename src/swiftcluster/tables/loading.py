@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from swiftcluster.inputs.kinds import StoredRows
+from swiftcluster.data.kinds import StoredRows
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sources.spool import Spool
 from swiftcluster.sources.stored import array_files

@@ -8,7 +8,7 @@ import numpy as np
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.nearest import Nearest
 from swiftcluster.blocks.opening import open_block
-from swiftcluster.inputs.preparation import Preparation, Prepared
+from swiftcluster.data.preparation import Preparation, Prepared
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 
@@ -36,7 +36,7 @@ class Predictor:
         return _joined(labels), _joined(distances)
 
     def _each_piece(self, data: Any, start: int, measure: Callable[[Prepared], Any]) -> list[Any]:
-        values = self.preparation.layout.matrix(data, self.threads)
+        values = self.preparation.schema.matrix(data, self.threads)
         try:
             return list(map(measure, self.preparation.pieces(values, self.threads, start)))
         except UnusableValueError:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from swiftcluster.explain.outliers import first_row_in, moments_without, outlying_groups
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.tables.loading import Loaded
-from swiftcluster.tables.outliers import first_row_in, moments_without, outlying_groups
 from swiftcluster.wording import counted, listed, printable, shortened
 
 if TYPE_CHECKING:
@@ -83,15 +83,15 @@ class Findings:
         summary, clustering = self.summary, self.clustering
         middles, units = summary.overall_means, summary.deviations
         if len(self.outlying):  # One wild value can make every other difference look small.
-            layout = clustering.predictor.preparation.layout
-            rest = moments_without(self.outlying, clustering.group_ids, self.features, layout)
+            schema = clustering.predictor.preparation.schema
+            rest = moments_without(self.outlying, clustering.group_ids, self.features, schema)
             middles, units = rest.means, np.where(rest.deviations > 0, rest.deviations, units)
         return np.nan_to_num((summary.means - middles) / np.where(units > 0, units, np.nan))
 
     def traits(self, group: int) -> str:
         """What sets a group apart, in a few words."""
         contrasts = self.contrasts[group]
-        one_hot = self.clustering.predictor.preparation.layout.one_hot
+        one_hot = self.clustering.predictor.preparation.schema.one_hot
         # That a category is rare in a group says less than which one is common.
         strengths = np.where(one_hot, contrasts, np.abs(contrasts))
         words = []

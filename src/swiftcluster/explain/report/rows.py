@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swiftcluster.explain.findings import Findings
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
-from swiftcluster.tables.findings import Findings
 
 _MAP_ROWS, _MAP_CELLS = 6000, 4_000_000
 _FEWEST_ON_MAP = 20  # Of each group, so that a small one is not lost in the sample.
@@ -46,7 +46,7 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
         findings.clustering.group_ids[rows],
         findings.clustering.predictor.preparation,
     )
-    values = preparation.layout.matrix(findings.features.rows(rows))
+    values = preparation.schema.matrix(findings.features.rows(rows))
     which = f"A sample of {len(rows):,} rows" if len(rows) < total else "Every row"
     if len(names) <= 2:
         points = np.where(np.isnan(values), findings.clustering.means[groups], values)

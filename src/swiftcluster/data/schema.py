@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from swiftcluster.inputs import arrays, options, vectors
-from swiftcluster.inputs.arrays import Matrix
-from swiftcluster.inputs.frames import Columns, Spread, Table, as_table
+from swiftcluster.data import arrays, options, vectors
+from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.frames import Columns, Spread, Table, as_table
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.wording import counted, listed
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
 
 
-class Layout(NamedTuple):
+class Schema(NamedTuple):
     width: int  # Of the matrix, in which each category is a column.
     names: tuple[str, ...] | None = None  # Of the caller's columns.
     categories: Mapping[str, tuple[str, ...]] | None = None
@@ -34,10 +34,10 @@ class Layout(NamedTuple):
                     f"{MOST_CATEGORIES}; leave it out, merge the rare ones, or pass a sparse matrix"
                 )
         width = len(names) + sum(len(known) - 1 for known in categories.values())
-        layout = cls(width, names, categories or None)
+        schema = cls(width, names, categories or None)
         if categories:
-            options.as_names(layout.columns, "the data, with a column for each category,")
-        return layout
+            options.as_names(schema.columns, "the data, with a column for each category,")
+        return schema
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -136,8 +136,8 @@ class Layout(NamedTuple):
 
 def read(
     data: Any, column_names: Any = None, categorical: Any = None, threads: int | None = None
-) -> tuple[Layout, Matrix]:
-    """The layout of data that is to be fitted, and its matrix."""
+) -> tuple[Schema, Matrix]:
+    """The schema of data that is to be fitted, and its matrix."""
     table = as_table(data)
     names = None if column_names is None else options.as_names(column_names, "column_names")
     chosen = () if categorical is None else options.as_names(categorical, "categorical")
@@ -149,7 +149,7 @@ def read(
     table = table or _named(data, names)
     check_known(chosen, table.names, "categorical")
     if table.names and not table.count:  # Refused later, for that and not for a column's type.
-        return Layout(len(table.names), table.names), np.empty((0, len(table.names)))
+        return Schema(len(table.names), table.names), np.empty((0, len(table.names)))
     coded = {name: _coded(table, name) for name in table.names if name in chosen}
     found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
     names = table.names
@@ -158,8 +158,8 @@ def read(
             raise ValueError(f"the columns {_listed(held)} all hold vectors; pass just one of them")
         table = spread = Spread(table, dict.fromkeys(held, 0))
         names = (*spread.elements, *coded)  # As in a file, what stands beside it only labels it.
-    layout = Layout.of(names, found)
-    return layout, arrays.by_rows(layout._encode(table, coded, threads), any_size=True)
+    schema = Schema.of(names, found)
+    return schema, arrays.by_rows(schema._encode(table, coded, threads), any_size=True)
 
 
 def check_known(chosen: Iterable[str], names: tuple[str, ...], option: str) -> None:
@@ -171,12 +171,12 @@ def categories_in(table: Table, name: str) -> list[str]:
     return [text for text in _coded(table, name).texts if text is not None]
 
 
-def named(width: int, column_names: Any) -> Layout:
-    """The layout of an array."""
+def named(width: int, column_names: Any) -> Schema:
+    """The schema of an array."""
     names = None if column_names is None else options.as_names(column_names, "column_names")
     if names is not None:
         _check_count(names, width)
-    return Layout(width, names)
+    return Schema(width, names)
 
 
 def _named(data: Any, names: tuple[str, ...] | None) -> Table:

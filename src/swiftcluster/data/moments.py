@@ -9,8 +9,8 @@ import numpy as np
 
 from swiftcluster.blocks.columns import partial_moments
 from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.arrays import Matrix
+from swiftcluster.data import arrays
+from swiftcluster.data.arrays import Matrix
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import LARGEST_VALUE

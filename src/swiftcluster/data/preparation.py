@@ -7,10 +7,10 @@ import numpy as np
 
 from swiftcluster.blocks.columns import converted
 from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.arrays import Matrix
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.moments import Moments
+from swiftcluster.data import arrays
+from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.moments import Moments
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.kernels.rows import LARGEST_VALUE
@@ -42,7 +42,7 @@ class Preparation(NamedTuple):
     A row's prepared form depends on that row alone, so rows can be prepared block by block.
     """
 
-    layout: Layout
+    schema: Schema
     metric: str = "euclidean"
     scale: str = "none"
     missing: str = "error"
@@ -62,12 +62,12 @@ class Preparation(NamedTuple):
         """With the statistics of the rows to be clustered."""
         if not moments.weights.all():
             column = int(moments.weights.argmin())
-            name = self.layout.origins[column] if self.layout.origins else column
+            name = self.schema.origins[column] if self.schema.origins else column
             raise ValueError(f"column {name!r} has no values in the rows that count; leave it out")
         offsets, divisors, means = None, None, moments.means
         if self.scale == "standard":
             # Scaling a rare category's column would let a few rows outweigh everything else.
-            one_hot, deviations = self.layout.one_hot, moments.deviations
+            one_hot, deviations = self.schema.one_hot, moments.deviations
             divisors = np.where(one_hot | (deviations == 0), 1, deviations)
             # A shift changes no Euclidean distance, and would fill a sparse matrix.
             offsets = None if sparse else np.where(one_hot, 0, means)
@@ -76,7 +76,7 @@ class Preparation(NamedTuple):
         return self._replace(offsets=offsets, divisors=divisors, gaps=gaps)
 
     def apply(self, values: Matrix, team: Team, start: int = 0) -> Prepared:
-        """Prepares a matrix of this layout, whose first row has the number `start`."""
+        """Prepares a matrix of this schema, whose first row has the number `start`."""
         kept = None
         if self.changes_values:
             values, kept = self._converted(values, team)
@@ -99,7 +99,7 @@ class Preparation(NamedTuple):
     def _pieces(self, values: Matrix, threads: int | None, start: int) -> Iterator[Prepared]:
         sparse = arrays.is_sparse(values)
         if sparse:
-            arrays.check_values(values, columns=self.layout.origins)
+            arrays.check_values(values, columns=self.schema.origins)
         copied = self.offsets is not None if sparse else self.changes_values
         for slab in arrays.slabs(values) if copied and values.shape[0] else [None]:
             with Team(threads) as team:
@@ -126,7 +126,7 @@ class Preparation(NamedTuple):
 
     def name_fault(self, values: Matrix, start: int = 0) -> None:
         """Raises an error with the row and column of a value that a kernel could not measure."""
-        columns, gaps = self.layout.origins, self.missing == "ignore"
+        columns, gaps = self.schema.origins, self.missing == "ignore"
         arrays.check_values(values, "the data", columns, gaps=gaps, start=start)
         if self.divisors is not None:
             scaled = self._replace(metric="euclidean")._converted(values, Team(1))[0]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swiftcluster.explain.findings import Findings
+from swiftcluster.explain.report import charts, rows
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.tables.findings import Findings
-from swiftcluster.tables.report import charts, rows
 from swiftcluster.wording import counted, listed, printable, shortened
 
 _MOST_GROUPS = 100
@@ -176,7 +176,7 @@ def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterat
 def _columns_to_show(findings: Findings, ranked: Array, labels: Sequence[str]) -> list[str]:
     """The labels, and the columns that separate best, in the file's order."""
     names = findings.table.names
-    origins = findings.clustering.predictor.preparation.layout.origins or ()
+    origins = findings.clustering.predictor.preparation.schema.origins or ()
     known = set(names)
     best = [name for name in dict.fromkeys(origins[place] for place in ranked) if name in known]
     chosen = {*labels, *best[:_SHOWN_COLUMNS]}

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from swiftcluster.blocks.block import Block
-from swiftcluster.inputs import arrays, options
-from swiftcluster.inputs.dataset import ColumnFigures
-from swiftcluster.inputs.preparation import Preparation
+from swiftcluster.data import arrays, options
+from swiftcluster.data.dataset import ColumnFigures
+from swiftcluster.data.preparation import Preparation
+from swiftcluster.explain import display
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.solve import Solution
-from swiftcluster.summary import display
 
 
 class Summary:
@@ -47,8 +47,8 @@ class Summary:
         preparation: Preparation,
         threads: int | None,
     ) -> None:
-        width = preparation.layout.width
-        self.columns = preparation.layout.columns or tuple(map(str, range(width)))
+        width = preparation.schema.width
+        self.columns = preparation.schema.columns or tuple(map(str, range(width)))
         self.metric, self.scale = preparation.metric, preparation.scale
         self.sizes, self.weights, self.means = solution.sizes, solution.weights, means
         self.shares, self.inertia = self.weights / self.weights.sum(), solution.inertia

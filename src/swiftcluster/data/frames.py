@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from swiftcluster.blocks.columns import interleaved
-from swiftcluster.inputs import arrays, options, vectors
+from swiftcluster.data import arrays, options, vectors
 from swiftcluster.kernels.machine.language import Array
 
 _TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")

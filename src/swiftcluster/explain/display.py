@@ -12,17 +12,17 @@ from swiftcluster.kernels.machine.language import Array
 from swiftcluster.wording import counted, printable, shortened
 
 if TYPE_CHECKING:
-    from swiftcluster.summary.figures import Summary
+    from swiftcluster.explain.summary import Summary
 
 _LONGEST_NAME = 40
 
 
-class Table(NamedTuple):
+class _Grid(NamedTuple):
     caption: str
     columns: list[list[str]]  # Each starts with its heading. The first labels the rows.
 
 
-def tables(summary: "Summary", most_groups: int | None, most_columns: int | None) -> list[Table]:
+def tables(summary: "Summary", most_groups: int | None, most_columns: int | None) -> list[_Grid]:
     groups, places = slice(most_groups), summary.leading_columns(most_columns)
     labels = [str(group) for group in range(len(summary.sizes))[groups]]
     of_groups = [
@@ -43,8 +43,8 @@ def tables(summary: "Summary", most_groups: int | None, most_columns: int | None
         name = printable(shortened(summary.columns[place], _LONGEST_NAME))
         of_columns.append([name, *_numbers(figures, deviation), explained])
     return [
-        Table(_headline(summary, len(labels)), of_groups),
-        Table(
+        _Grid(_headline(summary, len(labels)), of_groups),
+        _Grid(
             "Means, and the variance that the groups explain in each column."
             if len(places) == len(summary.columns)
             else f"Means of the {len(places)} columns, of {len(summary.columns):,}, "
@@ -108,14 +108,14 @@ def _panels(columns: list[list[str]], width: int) -> Iterator[list[str]]:
     yield lines
 
 
-def as_text(tables: Iterable[Table], width: int) -> str:
+def as_text(tables: Iterable[_Grid], width: int) -> str:
     parts = []
     for caption, columns in tables:
         parts += [caption, *map("\n".join, _panels(columns, width))]
     return "\n\n".join(parts)
 
 
-def as_html(tables: Iterable[Table]) -> str:
+def as_html(tables: Iterable[_Grid]) -> str:
     parts = []
     for caption, columns in tables:
         head, *rows = zip(

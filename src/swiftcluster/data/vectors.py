@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.inputs import arrays
+from swiftcluster.data import arrays
 from swiftcluster.kernels.machine.language import Array
 
 _ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.inputs import arrays, kinds, layout
-from swiftcluster.inputs.dataset import Dataset, MemoryDataset
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.large.streamed import StreamedDataset
+from swiftcluster.data import arrays, kinds, schema
+from swiftcluster.data.dataset import Dataset, MemoryDataset
+from swiftcluster.data.schema import Schema
+from swiftcluster.data.streamed import StreamedDataset
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.stored import HeldArray, Stored, rows_from
 from swiftcluster.sources.stream import Stream
@@ -47,24 +47,24 @@ class Request(NamedTuple):
 
 def dataset_for(data: Any, request: Request) -> Dataset:
     if paths := kinds.paths_in(data):
-        from swiftcluster.large.files import read_files
+        from swiftcluster.data.files import read_files
 
         data, request = read_files(paths, request)
     elif request.columns is not None:
         raise ValueError("columns is for files; select the columns of other data before passing it")
     if kinds.is_dask(data):
-        from swiftcluster.large.lazy import dask_dataset
+        from swiftcluster.data.dask_data import dask_dataset
 
         return dask_dataset(data, request)
     if isinstance(data, kinds.StoredRows):
-        columns = layout.named(data.values.columns, request.column_names)
+        columns = schema.named(data.values.columns, request.column_names)
         return _of_stored(columns, data.values, data.weights, request)
     if isinstance(data, np.memmap) and data.dtype.kind in "fiub" and request.categorical is None:
         # Checking its shape must not copy it, as making it a matrix might.
         width = arrays.as_matrix(data[:1] if data.ndim in (1, 2) else data).shape[1]
-        columns, values = layout.named(width, request.column_names), data
+        columns, values = schema.named(width, request.column_names), data
     else:
-        columns, values = layout.read(
+        columns, values = schema.read(
             data, request.column_names, request.categorical, request.threads
         )
     if arrays.is_sparse(values):
@@ -85,7 +85,7 @@ def _fits(values: Stored, request: Request) -> bool:
 
 
 def _of_stored(
-    columns: Layout, values: Stored, weights: Stored | None, request: Request
+    columns: Schema, values: Stored, weights: Stored | None, request: Request
 ) -> Dataset:
     if request.weights is not None:
         given = request.weights

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.moments import Moments, moments_of
+from swiftcluster.data.moments import Moments, moments_of
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.sources.stored import HeldArray, rows_from
 from swiftcluster.tables.features import Features
 
 if TYPE_CHECKING:
-    from swiftcluster.summary import Summary
+    from swiftcluster.explain.summary import Summary
 
 FAR = 3  # Times the root mean square distance from rows to their centres.
 _FEW_ROWS, _FEW_OF_MANY = 5, 0.001
@@ -42,12 +42,12 @@ def first_row_in(group: int, group_ids: Array) -> int:
     return next(start + int((run == group).argmax()) for start, run in runs if group in run)
 
 
-def moments_without(groups: Array, group_ids: Array, features: Features, layout: Layout) -> Moments:
+def moments_without(groups: Array, group_ids: Array, features: Features, schema: Schema) -> Moments:
     """From the other rows themselves: subtracting an outlier's part would leave only rounding."""
-    total = Moments(*np.zeros((3, layout.width)))
-    for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // layout.width)):
+    total = Moments(*np.zeros((3, schema.width)))
+    for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // schema.width)):
         data, weights = features.between(start, start + len(run))
         counted = (run >= 0) & ~np.isin(run, groups)
         weights = counted * (1.0 if weights is None else weights.ravel())
-        total += moments_of(layout.matrix(data, 1), weights, Team(1))
+        total += moments_of(schema.matrix(data, 1), weights, Team(1))
     return total

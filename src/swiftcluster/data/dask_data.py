@@ -11,19 +11,19 @@ import dask
 import dask.array as da
 import numpy as np
 
-from swiftcluster.inputs import arrays, kinds, layout, options, vectors
-from swiftcluster.inputs.frames import as_table
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.data import arrays, kinds, options, schema, vectors
+from swiftcluster.data.chunked import ChunkedDataset, Rows
+from swiftcluster.data.frames import as_table
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.schema import Schema
+from swiftcluster.data.streamed import StreamedDataset
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import usable_cpus
-from swiftcluster.large.chunked import ChunkedDataset, Rows
-from swiftcluster.large.streamed import StreamedDataset
 from swiftcluster.sources.chunks import Chunk, Store
 from swiftcluster.sources.spool import Spool
 
 if TYPE_CHECKING:
-    from swiftcluster.large.datasets import Request
+    from swiftcluster.data.opening import Request
 
 _TOP_ROWS = 100
 
@@ -33,11 +33,11 @@ def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
     client, weights = request.client or _active_client(), request.weights
     data = _with_whole_rows(data)
     if isinstance(weights, str) and not isinstance(data, da.Array):
-        layout.check_known([weights], options.as_names(data.columns, "the data"), "weights")
+        schema.check_known([weights], options.as_names(data.columns, "the data"), "weights")
         key = next(key for key in data.columns if str(key) == weights)
         data, weights = data.drop(columns=[key]), data[key]
     parts = _parts(data)
-    columns = _layout_of(data, parts, request, client)
+    columns = _schema_of(data, parts, request, client)
     pieces = [
         dask.delayed(_matrix)(part, columns, dask_key_name=f"swiftcluster-rows-{uuid.uuid4().hex}")
         for part in parts
@@ -85,18 +85,18 @@ def _with_whole_rows(data: Any) -> Any:
     return data if data.numblocks[1] == 1 else data.rechunk({0: "auto", 1: -1})
 
 
-def _layout_of(data: Any, parts: list[Any], request: "Request", client: Any) -> Layout:
+def _schema_of(data: Any, parts: list[Any], request: "Request", client: Any) -> Schema:
     if isinstance(data, da.Array):
         if request.categorical is not None:
             raise TypeError("categorical needs a table; pass a Dask frame")
-        return layout.named(data.shape[1], request.column_names)
+        return schema.named(data.shape[1], request.column_names)
     if request.column_names is not None:
         raise ValueError("column_names is for arrays; a table's columns already have names")
     names = options.as_names(data.columns, "the data")
     chosen = (
         () if request.categorical is None else options.as_names(request.categorical, "categorical")
     )
-    layout.check_known(chosen, names, "categorical")
+    schema.check_known(chosen, names, "categorical")
     found: Sequence[list[list[str]]] = ()
     if chosen:
         searches = [dask.delayed(_categories)(piece, chosen) for piece in parts]
@@ -111,18 +111,18 @@ def _layout_of(data: Any, parts: list[Any], request: "Request", client: Any) -> 
         # A few rows show what they are: vectors, or text that every task would fail on.
         tops = (part[plain].head(_TOP_ROWS).compute(scheduler=client) for part in parts)
         if (top := next(filter(len, tops), None)) is not None:
-            read = layout.read(top, threads=1)[0].names or ()
+            read = schema.read(top, threads=1)[0].names or ()
             names = names if set(read) <= set(names) else (*read, *each)
-    return Layout.of(names, each)
+    return Schema.of(names, each)
 
 
 def _categories(frame: Any, names: tuple[str, ...]) -> list[list[str]]:
     table = as_table(frame)
     assert table
-    return [layout.categories_in(table, name) for name in names]
+    return [schema.categories_in(table, name) for name in names]
 
 
-def _matrix(piece: Any, columns: Layout) -> Array:
+def _matrix(piece: Any, columns: Schema) -> Array:
     if not len(piece):
         return np.empty((0, columns.width))
     return arrays.by_rows(columns.matrix(piece, 1), any_size=True)
@@ -147,7 +147,7 @@ class _Local(StreamedDataset):
     """Without a cluster, the pieces are computed once, a few at a time, and then streamed."""
 
     def __init__(
-        self, data: Any, columns: Layout, pieces: list[Any], weights: Any, request: "Request"
+        self, data: Any, columns: Schema, pieces: list[Any], weights: Any, request: "Request"
     ) -> None:
         budget, lengths = request.budget, []
         values = Spool(budget.answers, budget.scratch)
@@ -188,13 +188,13 @@ class _OnCluster(ChunkedDataset):
     def __init__(
         self,
         data: Any,
-        columns: Layout,
+        columns: Schema,
         pieces: list[Any],
         weights: Any,
         client: Any,
         threads: int | None,
     ) -> None:
-        self.layout, self._data, self._client, self._threads = columns, data, client, threads
+        self.schema, self._data, self._client, self._threads = columns, data, client, threads
         matrices = client.compute(pieces, optimize_graph=False)
         self._lengths = tuple(client.gather(client.map(len, matrices)))
         self._matrices = list(itertools.compress(matrices, self._lengths))
@@ -221,7 +221,7 @@ class _OnCluster(ChunkedDataset):
             )
 
         return ClusterStore(
-            self._client, supply, len(self._matrices), 8 * self.layout.width, self._threads
+            self._client, supply, len(self._matrices), 8 * self.schema.width, self._threads
         )
 
     def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
@@ -244,7 +244,7 @@ def _group_ids(data: Any, lengths: tuple[int, ...], predictor: Predictor) -> Any
 def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
     """A `Predictor`'s answers as Dask arrays, with the chunks that the rows have."""
     data, predictor = _with_whole_rows(data), predictor.on_threads(1)
-    columns = predictor.preparation.layout
+    columns = predictor.preparation.schema
     if not any(map(vectors.vector_of, columns.names or ())):  # Only rows show a vector's length.
         columns.matrix(_no_rows(data))  # Wrong columns are refused at once.
     if measure == "labels":

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.data import arrays
+from swiftcluster.data.chunked import ChunkedDataset, Rows
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import usable_cpus
-from swiftcluster.large.chunked import ChunkedDataset, Rows
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.chunks import Store
 from swiftcluster.sources.spool import collected
@@ -19,8 +19,8 @@ from swiftcluster.sources.stream import Stream, StreamStore
 
 
 class StreamedDataset(ChunkedDataset):
-    def __init__(self, layout: Layout, stream: Stream, client: Any, threads: int | None) -> None:
-        self.layout, self.count, self.weight = layout, stream.values.count, stream.values.count
+    def __init__(self, schema: Schema, stream: Stream, client: Any, threads: int | None) -> None:
+        self.schema, self.count, self.weight = schema, stream.values.count, stream.values.count
         self._stream, self._client, self._threads = stream, client, threads
         if weights := stream.weights:
             self.weight = heaviest = 0.0

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from swiftcluster.inputs import options
-from swiftcluster.inputs.kinds import StoredRows
-from swiftcluster.inputs.layout import Layout
+from swiftcluster.data import options
+from swiftcluster.data.kinds import StoredRows
+from swiftcluster.data.schema import Schema
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.stored import array_files
 
 if TYPE_CHECKING:
-    from swiftcluster.large.datasets import Request
+    from swiftcluster.data.opening import Request
     from swiftcluster.tables.columns import Choice
     from swiftcluster.tables.table import Table
 
@@ -66,12 +66,12 @@ def _choice(table: "Table", request: "Request", weights: str | None) -> "Choice"
     return Choice(used, categorical, {}, weights)
 
 
-def rows_for(paths: list[str], layout: Layout, budget: Budget) -> Iterator[Any]:
+def rows_for(paths: list[str], schema: Schema, budget: Budget) -> Iterator[Any]:
     """The columns that a fit used, from table files, a part at a time."""
     from swiftcluster.tables.loading import features_in_parts
     from swiftcluster.tables.parts import Parts
     from swiftcluster.tables.sheet import ReadOptions
 
     parts = Parts(paths, ReadOptions(), budget)
-    for _, features in features_in_parts(parts, layout.names, layout.categories or {}, strict=True):
+    for _, features in features_in_parts(parts, schema.names, schema.categories or {}, strict=True):
         yield features.data

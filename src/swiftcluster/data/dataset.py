@@ -10,11 +10,11 @@ from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.opening import open_block
 from swiftcluster.blocks.tally import Tally
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.arrays import Matrix
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.moments import Moments, moments_of
-from swiftcluster.inputs.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data import arrays
+from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.moments import Moments, moments_of
+from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.repair import TooFewRowsError
@@ -55,7 +55,7 @@ class OpenDataset(Protocol):
 class Dataset(Protocol):
     """Rows with their weights."""
 
-    layout: Layout
+    schema: Schema
     count: int
 
     def open(
@@ -65,8 +65,8 @@ class Dataset(Protocol):
 
 
 class MemoryDataset:
-    def __init__(self, layout: Layout, values: Matrix, weights: Any) -> None:
-        self.layout, self.values, self.count = layout, values, values.shape[0]
+    def __init__(self, schema: Schema, values: Matrix, weights: Any) -> None:
+        self.schema, self.values, self.count = schema, values, values.shape[0]
         self.weights = None if weights is None else arrays.as_weights(weights, self.count)
 
     def open(self, preparation: Preparation, team: Team) -> "_Open":

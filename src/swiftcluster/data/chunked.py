@@ -13,8 +13,8 @@ from swiftcluster.blocks.block import Block
 from swiftcluster.blocks.matrix import UnusableValueError
 from swiftcluster.blocks.opening import open_block
 from swiftcluster.blocks.tally import Tally
-from swiftcluster.inputs import arrays
-from swiftcluster.inputs.dataset import (
+from swiftcluster.data import arrays
+from swiftcluster.data.dataset import (
     NOTHING_TO_MEASURE,
     Census,
     ColumnFigures,
@@ -22,10 +22,10 @@ from swiftcluster.inputs.dataset import (
     grouped_block,
     means_of,
 )
-from swiftcluster.inputs.layout import Layout
-from swiftcluster.inputs.moments import Moments, moments_of
-from swiftcluster.inputs.predictor import Predictor
-from swiftcluster.inputs.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data.moments import Moments, moments_of
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data.schema import Schema
 from swiftcluster.kernels.machine.language import Array
 from swiftcluster.kernels.machine.team import Team
 from swiftcluster.solver.repair import TooFewRowsError
@@ -35,7 +35,7 @@ from swiftcluster.sources.source import Result, Source
 
 
 class ChunkedDataset(abc.ABC):
-    layout: Layout
+    schema: Schema
     count: int
     weight: float
 
@@ -153,7 +153,7 @@ class _Open:
             if not weight:
                 raise ValueError(NOTHING_TO_MEASURE)
         self._dataset, self._store, self._rows = dataset, store, rows
-        self.preparation, shape = rows.preparation, (count, dataset.layout.width)
+        self.preparation, shape = rows.preparation, (count, dataset.schema.width)
         self.source: Source = ChunkedSource(store, rows, shape, weight, team)
 
     def census(self, solution: Solution) -> Census:

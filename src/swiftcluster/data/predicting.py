@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.inputs import kinds
-from swiftcluster.inputs.predictor import Predictor
+from swiftcluster.data import kinds
+from swiftcluster.data.predictor import Predictor
 from swiftcluster.kernels.machine.team import Team, usable_cpus
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.chunks import Chunk
@@ -18,19 +18,19 @@ from swiftcluster.sources.stream import Stream, StreamStore
 def measured(data: Any, predictor: Predictor, measure: str, room: kinds.Room) -> Any:
     """What the predictor's method of this name gives, for data of any size."""
     if kinds.is_dask(data):
-        from swiftcluster.large.lazy import lazily
+        from swiftcluster.data.dask_data import lazily
 
         return lazily(data, predictor, measure)
     budget, paths = budget_of(*room), kinds.paths_in(data)
-    layout = predictor.preparation.layout
+    schema = predictor.preparation.schema
     if paths is None:
         if data.dtype.kind not in "fiub" or data.ndim not in (1, 2) or not data.size:
             return getattr(predictor, measure)(data)
         answers = _of_stored(HeldArray(data), predictor, measure, budget)
     elif (
-        not layout.categories
+        not schema.categories
         and (stored := array_files(paths))
-        and (stored.columns == layout.width or not layout.names)
+        and (stored.columns == schema.width or not schema.names)
     ):
         answers = _of_stored(stored, predictor, measure, budget)
     else:
@@ -51,15 +51,15 @@ def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budge
 def _of_tables(
     paths: list[str], predictor: Predictor, measure: str, budget: Budget
 ) -> Iterator[Any]:
-    from swiftcluster.large.files import rows_for
+    from swiftcluster.data.files import rows_for
 
-    layout, start = predictor.preparation.layout, 0
+    schema, start = predictor.preparation.schema, 0
     step = (
         max(1, budget.working // (8 * len(predictor.centers)))
         if measure == "distances"
         else 1 << 62
     )
-    for data in rows_for(paths, layout, budget):
+    for data in rows_for(paths, schema, budget):
         values = data if isinstance(data, np.ndarray) else None
         count = len(next(iter(data.values())) if values is None else values)
         for first in range(0, count, step):

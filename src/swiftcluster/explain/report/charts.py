@@ -15,8 +15,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from swiftcluster.explain.report.rows import RowMap
 from swiftcluster.kernels.machine.language import Array
-from swiftcluster.tables.report.rows import RowMap
 from swiftcluster.wording import printable, shortened
 
 _Arguments = ParamSpec("_Arguments")

@@ -1,0 +1,1 @@
+"""Describing a clustering: its summary, its findings in words, and the HTML report."""

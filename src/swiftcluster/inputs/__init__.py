@@ -1,1 +1,0 @@
-"""Checking what callers pass, and bringing it into the form that blocks take."""

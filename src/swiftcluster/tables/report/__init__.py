@@ -1,3 +1,0 @@
-"""The report: one HTML file, with no script and nothing to fetch."""
-
-from swiftcluster.tables.report.page import report_page as report_page
