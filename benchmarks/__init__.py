@@ -2,7 +2,7 @@
 
 import os
 
-from swiftcluster.kernels.machine import target
+from swiftcluster.compiler import target
 
 # Peers get the instructions that we use. Left alone, faiss's OpenBLAS takes a CPU that is newer
 # than itself for one with no AVX. This must come before NumPy is imported.

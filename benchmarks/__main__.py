@@ -10,7 +10,7 @@ from pathlib import Path
 
 import swiftcluster
 from benchmarks import workloads
-from swiftcluster.kernels.machine import target
+from swiftcluster.compiler import target
 
 _SPEED = "descents", "embeddings", "seeding", "predicting", "small_fits", "scaling", "growth"
 _QUALITY = "published", "true_groups", "defaults", "budgets", "one_variable", "choosing"

@@ -105,8 +105,8 @@ def mini_batches(path: Path, rows: int) -> tuple[float, np.ndarray]:
 
 
 def measure_file(path: Path, limit: int) -> dict[str, str]:
-    from swiftcluster.blocks.block import Block
-    from swiftcluster.kernels.machine.team import Team
+    from swiftcluster.compiler.team import Team
+    from swiftcluster.cpu.dense import DenseBlock
 
     rows, columns = np.load(path, "r").shape
     some = next(batches(path, min(rows, 4 * _SLAB_CELLS // columns))).copy()
@@ -115,7 +115,7 @@ def measure_file(path: Path, limit: int) -> dict[str, str]:
     with Team() as team:
         jobs = {
             "reading": lambda: sum(map(len, batches(path, (1 << 21) // columns))),
-            "swiftcluster": lambda: Block(some, None, team, once=True).tally(centers),
+            "swiftcluster": lambda: DenseBlock(some, None, team, once=True).tally(centers),
         }
         reading, kernel = (timing.seconds for timing in side_by_side(jobs, rounds=2).values())
     kernel *= rows / len(some)

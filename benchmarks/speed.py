@@ -164,7 +164,7 @@ def growth(folder: Path | None, quick: bool) -> None:
 
 
 def scaling(folder: Path | None, quick: bool) -> None:
-    from swiftcluster.kernels.machine.team import Team
+    from swiftcluster.compiler.team import Team
 
     def serial_share(job: peers.Job) -> float:
         """The share of a one-thread run that is outside kernels with several parts."""

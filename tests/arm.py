@@ -2,9 +2,9 @@
 
 import llvmlite.binding as llvm
 
-from swiftcluster.kernels.machine import compiler, target
+from swiftcluster.compiler import target, translation
 
-_for_this_machine = compiler.machine_code
+_for_this_machine = translation.machine_code
 _compiled = set()
 
 
@@ -18,7 +18,7 @@ def _for_both(module, name, machine):
 def pytest_configure():
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    compiler.machine_code = _for_both
+    translation.machine_code = _for_both
 
 
 def pytest_terminal_summary(terminalreporter):

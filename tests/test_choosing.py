@@ -4,9 +4,9 @@ import scipy.sparse
 from sklearn import metrics
 
 from swiftcluster import choose_number_of_groups
-from swiftcluster.blocks.block import Block
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.solver.scores import Silhouettes
+from swiftcluster.compiler.team import Team
+from swiftcluster.cpu.dense import DenseBlock
+from swiftcluster.cpu.silhouette import Silhouettes
 from tests import oracle
 
 
@@ -43,7 +43,9 @@ def test_scores_are_the_textbook_ones(rows, tolerance):
 
 def test_silhouettes_of_a_pair_and_a_single():
     with Team(1) as team:
-        silhouettes = Silhouettes(Block(np.array([[0.0], [1], [9]]), None, team), sampled=False)
+        silhouettes = Silhouettes(
+            DenseBlock(np.array([[0.0], [1], [9]]), None, team), sampled=False
+        )
         assert silhouettes.of_rows(np.array([[0.5], [9]])) == pytest.approx([8 / 9, 7 / 8, 0])
 
 

@@ -7,27 +7,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from swiftcluster.choosing import choose_number_of_groups as choose_number_of_groups
+    from swiftcluster.choosing.choice import choose_number_of_groups as choose_number_of_groups
     from swiftcluster.clustering import Clustering as Clustering
     from swiftcluster.clustering import load as load
+    from swiftcluster.core.problem import InitializationRule as InitializationRule
+    from swiftcluster.core.stopping import StopReason as StopReason
+    from swiftcluster.core.stopping import StopRule as StopRule
     from swiftcluster.images import palette as palette
     from swiftcluster.images import posterize as posterize
     from swiftcluster.model import ClusterModel as ClusterModel
     from swiftcluster.randomness import SeededRandomNumberGenerator as SeededRandomNumberGenerator
-    from swiftcluster.solver.problem import InitializationRule as InitializationRule
-    from swiftcluster.solver.stopping import StopReason as StopReason
-    from swiftcluster.solver.stopping import StopRule as StopRule
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "ClusterModel": "model",
     "Clustering": "clustering",
-    "InitializationRule": "solver.problem",
+    "InitializationRule": "core.problem",
     "SeededRandomNumberGenerator": "randomness",
-    "StopReason": "solver.stopping",
-    "StopRule": "solver.stopping",
-    "choose_number_of_groups": "choosing",
+    "StopReason": "core.stopping",
+    "StopRule": "core.stopping",
+    "choose_number_of_groups": "choosing.choice",
     "load": "clustering",
     "palette": "images",
     "posterize": "images",

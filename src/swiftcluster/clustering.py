@@ -8,7 +8,7 @@ from swiftcluster.data import kinds, options
 from swiftcluster.data.dataset import Census, ColumnFigures
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
 if TYPE_CHECKING:

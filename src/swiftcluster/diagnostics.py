@@ -1,7 +1,7 @@
 """The progress table that `show_diagnostics` prints."""
 
-from swiftcluster.solver.problem import Iteration, Observer
-from swiftcluster.solver.stopping import StopReason
+from swiftcluster.core.problem import Iteration, Observer
+from swiftcluster.core.stopping import StopReason
 
 _EXPLANATIONS = {
     StopReason.CONVERGED: "no row changed group",

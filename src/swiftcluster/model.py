@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from swiftcluster import clock
 from swiftcluster.clustering import Clustering
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.problem import SILENT, InitializationRule, Observer, Problem, Run
+from swiftcluster.core.stopping import Limits, StopRule
 from swiftcluster.data import arrays, kinds, options, schema
 from swiftcluster.data.dataset import Dataset, MemoryDataset, OpenDataset
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.diagnostics import Diagnostics
-from swiftcluster.kernels.machine import clock
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.randomness import Randomness, as_generator
-from swiftcluster.solver.problem import SILENT, InitializationRule, Observer, Problem
 from swiftcluster.solver.solve import Solution, solve
-from swiftcluster.solver.stopping import Limits, StopRule
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
@@ -185,7 +185,8 @@ class ClusterModel:
         )
         with self._open() as data:
             problem = self._problem_for(data)
-            solution = solve(data.source, problem, random, observer, started, checkpoint)
+            run = Run(problem, random, observer, started, started + problem.limits.seconds)
+            solution = solve(data.source, run, checkpoint)
             clustering = self._clustering(data, solution)
         if checkpoint:
             checkpoint.remove()
@@ -196,10 +197,10 @@ class ClusterModel:
         from swiftcluster.solver.checkpoint import Checkpoint
 
         seed = int(generator) if isinstance(generator, int | np.integer) else None
-        problem, preparation = self._problem._replace(limits=Limits()), self._preparation
+        problem, preparation = self._problem, self._preparation
         shape = self._dataset.count, preparation.schema.width
         steps = preparation.metric, preparation.scale, preparation.missing
-        return Checkpoint(path, (seed, shape, steps, self._group_size, *problem))
+        return Checkpoint(path, (seed, shape, steps, self._group_size), problem)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[OpenDataset]:

@@ -12,15 +12,15 @@ import numpy as np
 
 import swiftcluster
 from swiftcluster.atomic import replacing
+from swiftcluster.core.problem import Iteration
+from swiftcluster.core.stopping import StopReason
 from swiftcluster.data import options
 from swiftcluster.data.dataset import ColumnFigures
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.problem import Iteration
+from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
-from swiftcluster.solver.stopping import StopReason
 
 FORMAT, VERSION = "swiftcluster model", 1
 _HEADER = "model.json"

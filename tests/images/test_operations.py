@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from swiftcluster import palette, posterize
-from swiftcluster.images.counting import Census
+from swiftcluster.images.counting import Histogram
 from swiftcluster.images.spaces import Space
 from tests.images.pictures import distinct, logo, photo, rgb, rgba
 
@@ -178,11 +178,11 @@ def test_a_color_that_the_palette_cannot_mix_gets_no_specks():
 
 def test_census_counts_as_numpy_does():
     pixels = np.random.default_rng(0).integers(90, size=(600, 700, 3), dtype=np.uint8)
-    census = Census()
-    numbers = census.add_frame(Image.fromarray(pixels))
-    assert (census.colors[numbers, :3] == pixels).all()
-    assert len(census) == len(np.unique(pixels @ [1, 256, 65536]))
-    assert (census.counts == np.bincount(numbers.ravel())).all()
+    histogram = Histogram()
+    numbers = histogram.add_frame(Image.fromarray(pixels))
+    assert (histogram.colors[numbers, :3] == pixels).all()
+    assert len(histogram) == len(np.unique(pixels @ [1, 256, 65536]))
+    assert (histogram.counts == np.bincount(numbers.ravel())).all()
 
 
 @pytest.mark.parametrize(

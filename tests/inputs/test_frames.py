@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from swiftcluster import ClusterModel
-from swiftcluster.blocks.columns import interleaved
+from swiftcluster.cpu.columns import interleaved
 
 TABLES = {
     "dict": dict,

@@ -3,8 +3,8 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swiftcluster.compiler.team import Team
 from swiftcluster.data.moments import moments_of
-from swiftcluster.kernels.machine.team import Team
 
 
 @given(st.integers(0, 1000), st.integers(2, 40), st.sampled_from([5, 9, 17]), st.booleans())

@@ -9,8 +9,8 @@ import pytest
 
 import swiftcluster
 from swiftcluster import ClusterModel, StopRule
+from swiftcluster.core.problem import Observer
 from swiftcluster.solver import checkpoint
-from swiftcluster.solver.problem import Observer
 from tests.large.places import SMALL, blobs, placed
 
 
@@ -56,8 +56,8 @@ def test_a_resumed_run_gives_the_same_bits(place, rules, request, tmp_path, monk
 def test_a_killed_process_is_resumed(request, tmp_path):
     path, options = placed("npy", blobs(), request)
     script = f"""
-import os, swiftcluster, swiftcluster.solver.problem
-class Killer(swiftcluster.solver.problem.Observer):
+import os, swiftcluster, swiftcluster.core.problem
+class Killer(swiftcluster.core.problem.Observer):
     def iterated(self, number, *_):
         if number == 2:
             os.kill(os.getpid(), 9)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from swiftcluster import ClusterModel, StopRule
 from swiftcluster.cli import main
-from swiftcluster.solver.problem import Observer
+from swiftcluster.core.problem import Observer
 from swiftcluster.sources.chunks import Chunk
 from tests.large.places import blobs, placed
 from tests.large.test_checkpoints import assert_same_bits

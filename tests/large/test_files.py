@@ -12,8 +12,8 @@ import pytest
 
 import swiftcluster
 from swiftcluster import ClusterModel, StopRule
+from swiftcluster.core.problem import Observer
 from swiftcluster.solver import refinement
-from swiftcluster.solver.problem import Observer
 from swiftcluster.sources import budget, stored
 from swiftcluster.tables import cutting
 from tests import oracle

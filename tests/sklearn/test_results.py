@@ -10,10 +10,10 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.spread import mean_variance
-from swiftcluster.blocks.subset import Batches
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.compiler.team import Team
+from swiftcluster.cpu.dense import DenseBlock
+from swiftcluster.cpu.minibatch import Batches
+from swiftcluster.cpu.variance import mean_variance
 from swiftcluster.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans, k_means, kmeans_plusplus
 from tests import oracle
 
@@ -131,7 +131,7 @@ def test_two_centres_assign_by_the_definition_as_they_move(seed, count, columns,
     random = np.random.default_rng(seed)
     rows, centers = (random.integers(5, size=(n, columns)) * 1.0 for n in (count, 2))
     with Team(2) as team:
-        block = Block(rows * scale, None, team)
+        block = DenseBlock(rows * scale, None, team)
         for _ in range(6):
             centers = centers + random.integers(-1, 2, centers.shape) / random.choice([1, 8, 1e15])
             expected = oracle.nearest(rows * scale, centers * scale)
@@ -143,7 +143,7 @@ def test_a_refilled_batch_forgets_the_last(columns):
     random = np.random.default_rng(0)
     rows = random.standard_cauchy((9000, columns))
     with Team(2) as team:
-        batches, centers = Batches(Block(rows, None, team), 3000, random), rows[:70].copy()
+        batches, centers = Batches(DenseBlock(rows, None, team), 3000, random), rows[:70].copy()
         for _ in range(3):
             batch = batches.block()
             squares = oracle.squared_distances(batch.values, centers)
@@ -154,7 +154,9 @@ def test_a_refilled_batch_forgets_the_last(columns):
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_the_variance_behind_tol(offset):
     with Team(2) as team:
-        assert mean_variance(Block(ROWS + offset, None, team)) == pytest.approx(ROWS.var(0).mean())
+        assert mean_variance(DenseBlock(ROWS + offset, None, team)) == pytest.approx(
+            ROWS.var(0).mean()
+        )
 
 
 @each_class

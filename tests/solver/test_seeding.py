@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.solver.problem import SILENT, InitializationRule, Problem, Run
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.problem import SILENT, InitializationRule, Problem, Run
+from swiftcluster.cpu.dense import DenseBlock
+from swiftcluster.cpu.seeding.kmeans_plusplus import greedy_picks
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.sources.memory import MemorySource
 from tests import oracle
@@ -21,7 +22,7 @@ def draws(data, weights, problem, count):
     random = np.random.default_rng(0)
     with Team(1) as team:
         for _ in range(count):
-            source = MemorySource(Block(oracle.matrix(data), weights, team))
+            source = MemorySource(DenseBlock(oracle.matrix(data), weights, team), team)
             yield starting_centers(source, Run(problem, random, SILENT, 0.0))
 
 
@@ -81,7 +82,9 @@ def test_no_row_becomes_a_seed_twice(columns):
     random = np.random.default_rng(0)
     data = random.standard_normal((900, columns)) + 30 * random.integers(9, size=(900, 1))
     with Team(1) as team:
-        picks = Block(data, None, team).greedy_picks(data[:1].copy(), np.zeros((899, 1)), np.inf)
+        picks = greedy_picks(
+            DenseBlock(data, None, team), data[:1].copy(), np.zeros((899, 1)), np.inf
+        )
     # Only exact distances keep a row that is already a seed from being drawn again.
     assert sorted(picks) == list(range(1, 900))
 

@@ -4,7 +4,7 @@ import sys
 import threading
 from typing import Any, Self
 
-from swiftcluster.solver.problem import Iteration, Observer
+from swiftcluster.core.problem import Iteration, Observer
 
 _PATIENCE_SECONDS, _FRAME_SECONDS = 0.7, 0.1
 

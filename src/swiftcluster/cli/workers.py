@@ -46,7 +46,7 @@ def connected(
 def _started(workers: int, threads: int | None, folder: str) -> Any:
     import distributed
 
-    from swiftcluster.kernels.machine.team import usable_cpus
+    from swiftcluster.compiler.team import usable_cpus
 
     return distributed.LocalCluster(
         n_workers=workers,

@@ -7,8 +7,8 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.core.values import LARGEST_VALUE
+from swiftcluster.numeric import Array
 
 Matrix: TypeAlias = Any  # A two-dimensional NumPy array, or a canonical SciPy CSR array.
 

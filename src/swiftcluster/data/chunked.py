@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.opening import open_block
-from swiftcluster.blocks.tally import Tally
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.source import Result
+from swiftcluster.core.tally import Tally
+from swiftcluster.core.values import UnusableValueError
+from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.opening import open_block
 from swiftcluster.data import arrays
 from swiftcluster.data.dataset import (
     NOTHING_TO_MEASURE,
@@ -26,12 +28,10 @@ from swiftcluster.data.moments import Moments, moments_of
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.solver.repair import TooFewRowsError
 from swiftcluster.solver.solve import Solution
 from swiftcluster.sources.chunks import Chunk, ChunkedSource, Store
-from swiftcluster.sources.source import Result, Source
 
 
 class ChunkedDataset(abc.ABC):
@@ -100,7 +100,7 @@ class Rows(NamedTuple):
             raise
 
     def labels(self, chunk: Chunk, team: Team, centers: Array, numbers: Array) -> Array:
-        found = self.run(chunk, team, Block.final_labels, centers, numbers)
+        found = self.run(chunk, team, CpuBlock.final_labels, centers, numbers)
         labels = np.empty(0, np.int32) if found is None else found
         return Prepared(None, chunk.kept).spread(labels, -1)
 
@@ -120,7 +120,7 @@ def _values(chunk: Chunk) -> Array:
     return arrays.by_rows(arrays.real_array(chunk.values, "the data"))
 
 
-def _size(block: Block) -> Array:
+def _size(block: CpuBlock) -> Array:
     return np.array([block.count, block.count if block.weights is None else block.weights.sum()])
 
 
@@ -154,7 +154,7 @@ class _Open:
                 raise ValueError(NOTHING_TO_MEASURE)
         self._dataset, self._store, self._rows = dataset, store, rows
         self.preparation, shape = rows.preparation, (count, dataset.schema.width)
-        self.source: Source = ChunkedSource(store, rows, shape, weight, team)
+        self.source = ChunkedSource(store, rows, shape, weight, team)
 
     def census(self, solution: Solution) -> Census:
         dataset, rows, team = self._dataset, self._rows, self.source.team

@@ -11,14 +11,14 @@ import dask
 import dask.array as da
 import numpy as np
 
+from swiftcluster.compiler.team import usable_cpus
 from swiftcluster.data import arrays, kinds, options, schema, vectors
 from swiftcluster.data.chunked import ChunkedDataset, Rows
 from swiftcluster.data.frames import as_table
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.schema import Schema
 from swiftcluster.data.streamed import StreamedDataset
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import usable_cpus
+from swiftcluster.numeric import Array
 from swiftcluster.sources.chunks import Chunk, Store
 from swiftcluster.sources.spool import Spool
 

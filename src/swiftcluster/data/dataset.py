@@ -6,21 +6,21 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.opening import open_block
-from swiftcluster.blocks.tally import Tally
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.source import Source
+from swiftcluster.core.tally import Tally
+from swiftcluster.core.values import UnusableValueError
+from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.opening import open_block
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.moments import Moments, moments_of
 from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.solver.repair import TooFewRowsError
 from swiftcluster.solver.solve import Solution
 from swiftcluster.sources.memory import MemorySource
-from swiftcluster.sources.source import Source
 
 NOTHING_TO_MEASURE = "no row that counts has anything to be measured on"
 
@@ -46,8 +46,11 @@ class Census(NamedTuple):
 
 
 class OpenDataset(Protocol):
-    source: Source  # Of prepared rows.
     preparation: Preparation  # With its statistics.
+
+    @property
+    def source(self) -> Source:
+        """Of prepared rows."""
 
     def census(self, solution: Solution) -> Census: ...
 
@@ -92,8 +95,8 @@ class _Open:
         weights = prepared.select(dataset.weights)
         if prepared.kept is not None and not (prepared.kept if weights is None else weights).any():
             raise ValueError(NOTHING_TO_MEASURE)
-        self.source: Source = MemorySource(
-            open_block(prepared.values, weights, team, gaps=prepared.gaps)
+        self.source = MemorySource(
+            open_block(prepared.values, weights, team, gaps=prepared.gaps), team
         )
 
     def __enter__(self) -> Self:
@@ -123,7 +126,7 @@ class _GroupedRows(NamedTuple):
     may_have_gaps: bool
     threads: int
 
-    def _open(self, team: Team) -> tuple[Block, Array]:
+    def _open(self, team: Team) -> tuple[CpuBlock, Array]:
         values, weights = self.dataset.values, self.dataset.weights
         gaps = self.may_have_gaps and has_gaps(values)
         return grouped_block(values, weights, self.group_ids, gaps, team)
@@ -145,7 +148,7 @@ class _GroupedRows(NamedTuple):
 
 def grouped_block(
     values: Matrix, weights: Array | None, group_ids: Array, gaps: bool, team: Team
-) -> tuple[Block, Array]:
+) -> tuple[CpuBlock, Array]:
     """The caller's own rows that have a group, and their groups."""
     if group_ids.min() < 0:
         rows = Prepared(values, group_ids >= 0)
@@ -155,11 +158,11 @@ def grouped_block(
 
 
 def means_of(tally: Tally, fallback: Array, team: Team) -> Array:
-    means, empty = tally.means(np.zeros(fallback.shape), team), tally.members == 0
+    means, empty = tally.means(np.zeros(fallback.shape)), tally.members == 0
     means[empty] = fallback[empty]
     return np.where(tally.column_weights > 0, means, np.nan) if tally.has_gaps else means
 
 
-def figures_of(block: Block, labels: Array, means: Array) -> ColumnFigures:
+def figures_of(block: CpuBlock, labels: Array, means: Array) -> ColumnFigures:
     within = block.column_squares(labels, np.nan_to_num(means)).sum(0)
     return ColumnFigures(moments_of(block.values, block.weights, block.team), within)

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from swiftcluster.blocks.columns import interleaved
+from swiftcluster.cpu.columns import interleaved
 from swiftcluster.data import arrays, options, vectors
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 _TABLE_MARKS = ("columns", "to_frame", "__arrow_c_stream__")
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swiftcluster.blocks.columns import partial_moments
-from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
+from swiftcluster.cpu.columns import partial_moments
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.numeric import Array
 
 
 @dataclass(frozen=True)

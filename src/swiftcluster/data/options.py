@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from swiftcluster.solver.stopping import StopRule
+from swiftcluster.core.stopping import StopRule
 
 REFINEMENTS = ("auto", "off", "standard", "thorough")
 METRICS, SCALES, MISSING = ("euclidean", "cosine"), ("none", "standard"), ("error", "ignore")

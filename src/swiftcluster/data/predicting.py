@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from swiftcluster.compiler.team import Team, usable_cpus
 from swiftcluster.data import kinds
 from swiftcluster.data.predictor import Predictor
-from swiftcluster.kernels.machine.team import Team, usable_cpus
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.chunks import Chunk
 from swiftcluster.sources.spool import collected

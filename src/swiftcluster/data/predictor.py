@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.nearest import Nearest
-from swiftcluster.blocks.opening import open_block
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.values import UnusableValueError
+from swiftcluster.cpu.nearest import Nearest
+from swiftcluster.cpu.opening import open_block
 from swiftcluster.data.preparation import Preparation, Prepared
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 
 
 class Predictor:

@@ -5,15 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from swiftcluster.blocks.columns import converted
-from swiftcluster.blocks.matrix import UnusableValueError
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
+from swiftcluster.cpu.columns import converted
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.numeric import Array
 
 
 class Prepared(NamedTuple):

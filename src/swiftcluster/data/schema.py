@@ -10,7 +10,7 @@ import numpy as np
 from swiftcluster.data import arrays, options, vectors
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.frames import Columns, Spread, Table, as_table
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.

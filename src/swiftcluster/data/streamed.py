@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from swiftcluster.compiler.team import usable_cpus
 from swiftcluster.data import arrays
 from swiftcluster.data.chunked import ChunkedDataset, Rows
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import usable_cpus
+from swiftcluster.numeric import Array
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.chunks import Store
 from swiftcluster.sources.spool import collected

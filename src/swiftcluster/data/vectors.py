@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from swiftcluster.data import arrays
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 _ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)
 _LISTS = list, tuple, np.ndarray

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, printable, shortened
 
 if TYPE_CHECKING:

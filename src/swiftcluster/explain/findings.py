@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from swiftcluster.explain.outliers import first_row_in, moments_without, outlying_groups
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.tables.loading import Loaded
 from swiftcluster.wording import counted, listed, printable, shortened
 

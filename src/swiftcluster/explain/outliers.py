@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from swiftcluster.compiler.team import Team
 from swiftcluster.data.moments import Moments, moments_of
 from swiftcluster.data.schema import Schema
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import HeldArray, rows_from
 from swiftcluster.tables.features import Features
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
+from swiftcluster.compiler.team import Team
+from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.data import arrays, options
 from swiftcluster.data.dataset import ColumnFigures
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.explain import display
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
 
@@ -146,7 +146,7 @@ def _neighbours(centers: Array, threads: int | None) -> tuple[Array, Array]:
     if groups > 1:
         with Team(threads) as team:
             for slab in arrays.slabs(np.broadcast_to(0, (groups, groups))):
-                apart = Block(centers[slab], None, team, once=True).distances(centers)
+                apart = DenseBlock(centers[slab], None, team, once=True).distances(centers)
                 np.fill_diagonal(apart[:, slab], np.inf)
                 nearest[slab], distances[slab] = apart.argmin(1), apart.min(1)
     return nearest, distances

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import ImageColor
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 OPAQUE = 255
 WORD = np.dtype("<u4")

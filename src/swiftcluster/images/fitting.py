@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
+from swiftcluster import engine
+from swiftcluster.core.problem import Problem
+from swiftcluster.core.stopping import Limits
 from swiftcluster.images.colors import OPAQUE, without_repeats
 from swiftcluster.images.matching import Gamut
-from swiftcluster.kernels.machine import clock
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.problem import SILENT, Problem
+from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import solve
-from swiftcluster.solver.stopping import Limits
-from swiftcluster.sources.memory import MemorySource
 
 # Opaque colours are moved this far along the alpha axis, so that they form groups of their own.
 _APART = 4096
@@ -48,8 +46,8 @@ def _centers(gamut: Gamut, count: int, pinned: Array, random: "np.random.Generat
     problem = Problem(
         count, limits=_LIMITS, refinement=refinement, fixed_centers=fixed if len(fixed) else None
     )
-    source = MemorySource(Block(points, gamut.weights, gamut.team))
-    return solve(source, problem, random, SILENT, clock.now()).means[len(pinned) :]
+    rows = engine.in_memory(points, gamut.weights)
+    return engine.run(rows, solve, problem, random, threads=gamut.team.threads).means[len(pinned) :]
 
 
 def _all_in_use(gamut: Gamut, entries: Array, pinned: int) -> tuple[Array, Array]:

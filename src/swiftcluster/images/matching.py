@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import part_size, parts_of, rounded_up
+from swiftcluster.compiler.language import Kernel
+from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.images.colors import OPAQUE, words_of
+from swiftcluster.images.dithering import CHANNELS, diffuse, new_diffusion
 from swiftcluster.images.spaces import Space
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.target import LANES
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.kernels.pixels import CHANNELS, Diffusion, diffuse, look_up
+from swiftcluster.numeric import Array, parts_of
 
 MOST_INDEXED = 256  # Entries in a palette image.
 _DITHERED_AT_ONCE = 1 << 24  # Pixels x entries between chances for Ctrl-C.
@@ -34,7 +33,13 @@ class Gamut:
 
     def _nearest(self, points: Array, entries: Array) -> Array:
         centers = self.space.points(entries).astype(np.float64)
-        return Block(points, None, self.team, once=True).assign(centers)
+        return DenseBlock(points, None, self.team, once=True).assign(centers)
+
+
+@Kernel
+def look_up(numbers: Array, table: Array, out: Array, count: int, size: int, part: int) -> None:
+    for at in range(part * size, min(count, (part + 1) * size)):
+        out[at] = table[numbers[at]]
 
 
 class Painter:
@@ -46,7 +51,11 @@ class Painter:
         indexed = len(entries) <= MOST_INDEXED
         self._inks = np.arange(len(entries), dtype=np.uint8) if indexed else words_of(entries)
         self._ink_of_color = self._inks[labels]
-        self._diffusion = _diffusion(gamut, entries, labels, dither) if dither else None
+        self._diffusion = (
+            new_diffusion(gamut.colors, gamut.space, gamut.points, entries, labels, dither)
+            if dither
+            else None
+        )
 
     def paint(self, numbers: Array) -> Array:
         out = np.empty(numbers.shape, self._inks.dtype)
@@ -67,40 +76,3 @@ class Painter:
         size = part_size(0.5)
         call = look_up.bind(numbers, table, out, out.size, size)
         self._team.run(call, parts_of(out.size, size), out.size / 2)
-
-
-def _diffusion(gamut: Gamut, entries: Array, labels: Array, strength: float) -> Diffusion:
-    points, shown = (
-        np.pad(values, [(0, 0), (0, CHANNELS - values.shape[1])])
-        for values in (gamut.points, gamut.space.points(entries))
-    )
-    opaque = np.count_nonzero(entries[:, 3] == OPAQUE) or len(entries)
-    choices = np.where(gamut.is_opaque, opaque, len(entries)).astype(np.int32)
-    # So flat areas, pinned colours and the transparent background get no specks.
-    choices[words_of(entries)[labels] == words_of(gamut.colors)] = 0
-    room = rounded_up(len(entries), LANES)
-    return Diffusion(
-        points=points,
-        choices=choices,
-        labels=labels,
-        reaches=_reaches(points, shown, labels),
-        entries=shown,
-        by_channel=np.pad(shown, [(0, room - len(entries)), (0, 0)]).T.copy(),
-        room=room,
-        strength=strength,
-    )
-
-
-def _reaches(points: Array, entries: Array, labels: Array) -> Array:
-    """Enough error to carry each colour past its entry and halfway to the next.
-
-    Where the palette cannot mix a colour, its error would otherwise grow into specks and smears.
-    """
-    gaps = np.zeros(len(entries), np.float32)
-    if len(entries) > 1:
-        gaps[:] = [np.partition(_lengths(entries - entry), 1)[1] for entry in entries]
-    return _lengths(points - entries[labels]) + gaps[labels] / 2
-
-
-def _lengths(vectors: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from swiftcluster.compiler.team import Team
 from swiftcluster.data.options import one_of, positive_count
 from swiftcluster.images.colors import (
     CLEAR,
@@ -17,15 +18,14 @@ from swiftcluster.images.colors import (
     without_repeats,
     words_of,
 )
-from swiftcluster.images.counting import Census
+from swiftcluster.images.counting import Histogram
 from swiftcluster.images.fitting import fit_palette
 from swiftcluster.images.matching import MOST_INDEXED, Gamut, Painter
 from swiftcluster.images.reading import path_of, read_picture
 from swiftcluster.images.results import Animation, Poster, as_reel
 from swiftcluster.images.spaces import COLOR_SPACES, Space
 from swiftcluster.images.writing import check_names, write
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 from swiftcluster.randomness import Randomness, as_generator
 
 _USUAL_COLORS = 8
@@ -66,19 +66,19 @@ def posterize(
     sources = _listed(image)
     outputs = [] if output is None else _as_outputs(output, len(sources))
     check_names(outputs, map(path_of, [*sources, palette]))
-    census = Census()
-    pictures = [read_picture(source, census) for source in sources]
-    least_alpha = census.colors[:, 3].min()
+    histogram = Histogram()
+    pictures = [read_picture(source, histogram) for source in sources]
+    least_alpha = histogram.colors[:, 3].min()
     if given is not None:
         pins = without_repeats(given, CLEAR) if least_alpha < OPAQUE else given
         count = len(pins)
         if np.isin(pins[:, 3], (0, OPAQUE)).all():
-            _harden_edges(census.colors)
+            _harden_edges(histogram.colors)
     elif least_alpha == 0:
-        pins = _with_clear(pins, count, len(census))
+        pins = _with_clear(pins, count, len(histogram))
     space = Space(color_space, bool(pins[:, 3].min(initial=least_alpha) < OPAQUE))
     with _team(threads) as team:
-        gamut = Gamut(census.colors, census.counts, space, team)
+        gamut = Gamut(histogram.colors, histogram.counts, space, team)
         entries, labels = _opaque_first(*fit_palette(gamut, count, pins, random))
         painter = Painter(gamut, entries, labels, strength)
         reels = [
@@ -112,10 +112,10 @@ def palette(
     (count, pins), random = _checked(colors, pinned, color_space), as_generator(generator)
     if (pins[:, 3] != OPAQUE).any():
         raise ValueError("pinned has a colour with transparency; a palette's colours have none")
-    census = Census()
+    histogram = Histogram()
     for source in _listed(image):
-        read_picture(source, census)
-    visible, weights = _visible(census)
+        read_picture(source, histogram)
+    visible, weights = _visible(histogram)
     if not len(visible):
         return []
     with _team(threads) as team:
@@ -129,14 +129,14 @@ def palette(
     return sorted(found, key=lambda entry: (-entry.share, entry.rgb))
 
 
-def _visible(census: Census) -> tuple[Array, Array]:
+def _visible(histogram: Histogram) -> tuple[Array, Array]:
     """The distinct colours that can be seen, made opaque, and how much of each."""
-    alphas = census.colors[:, 3]
+    alphas = histogram.colors[:, 3]
     if alphas.min() == OPAQUE:
-        return census.colors, census.counts
-    colors, weights = census.colors[alphas > 0], (census.counts * alphas)[alphas > 0] / OPAQUE
+        return histogram.colors, histogram.counts
+    colors, weights = histogram.colors[alphas > 0], (histogram.counts * alphas)[alphas > 0] / OPAQUE
     colors[:, 3] = OPAQUE
-    merged, places = Census(), np.empty(len(colors), np.int32)
+    merged, places = Histogram(), np.empty(len(colors), np.int32)
     merged.add(words_of(colors), places)
     return merged.colors, np.bincount(places, weights)
 
@@ -203,13 +203,13 @@ def _as_palette(palette: Any, count: int, pins: Array) -> Array:
     if len(pins):
         raise ValueError("a given palette leaves nothing to pin; add those colours to it instead")
     if isinstance(palette, str | os.PathLike | Image.Image):
-        read_picture(palette, census := Census())
-        if len(census) > MOST_INDEXED:
+        read_picture(palette, histogram := Histogram())
+        if len(histogram) > MOST_INDEXED:
             raise ValueError(
-                f"the palette's picture has {len(census):,} colours; posterize it to "
+                f"the palette's picture has {len(histogram):,} colours; posterize it to "
                 f"{MOST_INDEXED} or fewer first"
             )
-        palette = census.colors
+        palette = histogram.colors
     entries = as_colors(palette, "palette")
     if not entries[:, 3].any():
         raise ValueError("the palette has no visible colour; give one or more")

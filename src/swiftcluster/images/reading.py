@@ -14,9 +14,9 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from swiftcluster.images.counting import Census
+from swiftcluster.images.counting import Histogram
 from swiftcluster.images.profiles import is_for, to_srgb
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 MOST_PIXELS = 500_000_000  # Over all the frames of a picture.
 # In other formats, further frames are layers, previews or depth maps. None is an image in memory.
@@ -40,20 +40,20 @@ def path_of(source: Any) -> Path | None:
     return Path(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else None
 
 
-def read_picture(source: Any, census: Census) -> Picture:
-    """Reads a picture, and counts its colours in `census`."""
+def read_picture(source: Any, histogram: Histogram) -> Picture:
+    """Reads a picture, and counts its colours in `histogram`."""
     name = str(path_of(source) or "the picture")
     if isinstance(source, Image.Image):
         position = source.tell()
-        picture = _read_frames(source, name, census)
+        picture = _read_frames(source, name, histogram)
         source.seek(position)
         return picture
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as file:
             with _decoding(name):
                 image = _open(file if file.seekable() else io.BytesIO(file.read()))
-            return _read_frames(image, name, census)
-    return _read_frames(_from_array(source), name, census)
+            return _read_frames(image, name, histogram)
+    return _read_frames(_from_array(source), name, histogram)
 
 
 def _open(file: IO[bytes]) -> Image.Image:
@@ -87,7 +87,7 @@ def _check_size(pixels: int, name: str) -> None:
         )
 
 
-def _read_frames(image: Image.Image, name: str, census: Census) -> Picture:
+def _read_frames(image: Image.Image, name: str, histogram: Histogram) -> Picture:
     if image.format == "EPS":
         raise ValueError(f"{name} is a PostScript program; render it to a picture first")
     with _decoding(name):
@@ -108,7 +108,7 @@ def _read_frames(image: Image.Image, name: str, census: Census) -> Picture:
             frame = ImageOps.exif_transpose(image) if turned else image
         if not frames:
             appearance, plays = _appearance(image), _plays(image)
-        frames.append(census.add_frame(_in_eight_bit_rgb(frame, name)))
+        frames.append(histogram.add_frame(_in_eight_bit_rgb(frame, name)))
         durations.append(image.info.get("duration", 0))
         pixels += frames[-1].size
     return Picture(frames, durations, plays, appearance)

@@ -10,7 +10,7 @@ from PIL import Image
 from swiftcluster.images.colors import OPAQUE
 from swiftcluster.images.reading import Picture
 from swiftcluster.images.writing import Reel, encode, format_named
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 
 class Poster(Image.Image):

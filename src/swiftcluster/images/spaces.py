@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swiftcluster.images.colors import OPAQUE
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 COLOR_SPACES = ("rgb", "oklab")
 

@@ -1,6 +1,7 @@
 """What the three estimators share."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.nearest import few_labels
-from swiftcluster.blocks.spread import mean_variance
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import SILENT, Iteration, Observer, Problem, Run
+from swiftcluster.core.source import Result
+from swiftcluster.core.values import UnusableValueError
+from swiftcluster.cpu.nearest import few_labels
+from swiftcluster.cpu.variance import mean_variance
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.sklearn import validation
-from swiftcluster.solver.problem import SILENT, Iteration, Observer
 from swiftcluster.sources.memory import MemorySource
 
 
@@ -34,7 +36,7 @@ class _Verbose(Observer):
 
 
 class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """It comes before scikit-learn's own class, which supplies parameters, tags and names."""
+    """The base of the estimators. scikit-learn's class, after it, has parameters and tags."""
 
     cluster_centers_: Array
 
@@ -50,8 +52,8 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The distance from each row to each centre."""
         values = self._new_rows(X)
         kind = np.promote_types(validation.result_type(values), self.cluster_centers_.dtype)
-        with validation.opened(values, None, self, once=True) as source:
-            return source.whole.distances(self._centers(), kind)
+        with validation.measured(values, self) as block:
+            return block.distances(self._centers(), kind)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fits, and gives the distance from each row to each centre."""
@@ -59,8 +61,10 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from rows to their nearest centres."""
-        with validation.opened(self._new_rows(X), sample_weight, self, once=True) as source:
-            return -inertia_of(source.whole, self._centers())
+        values = self._new_rows(X)
+        weights = validation.checked_weights(sample_weight, values)
+        with validation.measured(values, self, weights) as block:
+            return -inertia_of(block, self._centers())
 
     def _training_rows(self, data: Any) -> Matrix:
         validation.check_parameters(type(self), vars(self))
@@ -85,15 +89,30 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         # People reorder and edit `cluster_centers_`, also in place, so nothing is kept of them.
         if (labels := few_labels(values, np.ascontiguousarray(self.cluster_centers_))) is not None:
             return labels
-        with validation.opened(values, None, self, once=True) as source:
-            return source.whole.assign(self._centers())
+        with validation.measured(values, self) as block:
+            return block.assign(self._centers())
 
     def _shift_limit(self, source: MemorySource) -> float:
         """`tol` is relative to the data's variance."""
-        return float(self.tol) * mean_variance(source.whole) if self.tol else 0.0
+        return (
+            float(self.tol) * mean_variance(source.backend.own(source.whole)) if self.tol else 0.0
+        )
 
-    def _observer(self, source: MemorySource) -> Observer:
-        return _Verbose(source.weight) if self.verbose else SILENT
+    def _fit(
+        self,
+        values: Matrix,
+        sample_weight: Any,
+        method: Callable[[MemorySource, Run], Result],
+        problem: Problem,
+        random: "np.random.Generator",
+        once: bool = False,
+    ) -> Result:
+        weights, observer = validation.checked_weights(sample_weight, values), SILENT
+        if self.verbose:
+            observer = _Verbose(values.shape[0] if weights is None else float(weights.sum()))
+        return validation.fitted(
+            values, weights, method, problem, random, self, observer=observer, once=once
+        )
 
     def _keep_centers(self, centers: Array, values: Matrix) -> None:
         self.cluster_centers_ = centers.astype(validation.result_type(values), copy=False)
@@ -116,11 +135,6 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def inertia_of(block: Block, centers: Array) -> float:
-    """Without the sums of a tally."""
+    """The weighted sum of squared distances to the nearest centres, without a tally's sums."""
     squares = block.own_distances(centers)
     return float((squares if block.weights is None else squares * block.weights).sum())
-
-
-def as_stored(centers: Array, values: Matrix) -> Array:
-    """The centres, rounded as `cluster_centers_` will be, so that `labels_` match `predict`."""
-    return centers.astype(validation.result_type(values)).astype(np.float64, copy=False)

@@ -1,18 +1,20 @@
 """`BisectingKMeans`."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
 from sklearn import cluster
 
+from swiftcluster.core.problem import Problem
+from swiftcluster.core.stopping import Limits
 from swiftcluster.data.arrays import Matrix
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.sklearn.base import CenterEstimator
 from swiftcluster.sklearn.starts import Starts
 from swiftcluster.solver.bisecting import bisect
-from swiftcluster.solver.problem import Problem
-from swiftcluster.solver.stopping import Limits
+from swiftcluster.sources.memory import MemorySource
 
 
 class BisectingKMeans(CenterEstimator, cluster.BisectingKMeans):  # type: ignore[misc]
@@ -31,10 +33,14 @@ class BisectingKMeans(CenterEstimator, cluster.BisectingKMeans):  # type: ignore
         # Unlike the other two, scikit-learn's class does not scale `tol` by the variance.
         problem = Problem(int(self.n_clusters), limits=Limits(self.max_iter, shift=self.tol))
         by_size = self.bisecting_strategy == "largest_cluster"
-        narrow = not callable(self.init)
-        with validation.opened(values, sample_weight, self) as source:
-            run = starts.run(problem, self._observer(source))
-            found = bisect(source, run, starts.centers, self.n_init, by_size, narrow)
+        method = functools.partial(
+            bisect,
+            start=starts.centers,
+            tries=self.n_init,
+            by_size=by_size,
+            narrow=not callable(self.init),
+        )
+        found = self._fit(values, sample_weight, method, problem, starts.random)
         self._warn_of_missing_clusters(len(found.centers), values)
         centers = found.centers
         if len(centers) < problem.groups:
@@ -44,5 +50,5 @@ class BisectingKMeans(CenterEstimator, cluster.BisectingKMeans):  # type: ignore
         return self
 
     def _labels(self, values: Matrix) -> Array:
-        with validation.opened(values, None, self, once=True) as source:
-            return self._tree.labels(source.whole)
+        with validation.measured(values, self) as block:
+            return self._tree.labels(MemorySource(block, block.team))

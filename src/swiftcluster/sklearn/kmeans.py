@@ -1,41 +1,22 @@
 """`KMeans` and `k_means`."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import cluster
 from sklearn.utils._param_validation import StrOptions
 
-from swiftcluster.blocks.block import Block
+from swiftcluster.core.problem import Problem, Run
+from swiftcluster.core.stopping import Limits, StopReason
 from swiftcluster.data.options import REFINEMENTS
-from swiftcluster.kernels.machine.language import Array
 from swiftcluster.sklearn import validation
-from swiftcluster.sklearn.base import CenterEstimator, as_stored
-from swiftcluster.sklearn.relocation import RelocatingSource
+from swiftcluster.sklearn.base import CenterEstimator
 from swiftcluster.sklearn.starts import Starts, is_explicit, number_of_starts
-from swiftcluster.solver.problem import Problem, Run
-from swiftcluster.solver.repair import TooFewRowsError
-from swiftcluster.solver.solve import search
-from swiftcluster.solver.stopping import Limits, StopReason
+from swiftcluster.solver.lloyd import Descent
+from swiftcluster.solver.restarts import Attempt, best_attempt
 from swiftcluster.sources.memory import MemorySource
 
-_CLEARLY_LOWER = 1 - 1e-12  # A later start must win by more than rounding.
 _USUAL_TOL = 1e-4
-
-
-class _WithDefaultTest(Limits):
-    """After a search, the centres of many rows can drift for long and gain next to nothing."""
-
-    def reason(self, *state: Any) -> StopReason | None:
-        return super().reason(*state) or Limits().reason(*state)
-
-
-class _Attempt(NamedTuple):
-    centers: Array
-    labels: Array
-    inertia: float
-    iterations: int
-    clusters: int  # That have rows.
 
 
 class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
@@ -85,47 +66,39 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
         starts, refinement = Starts(self.init, self.random_state), self.refinement
         if refinement == "auto":
             refinement = "off" if is_explicit(self.init) else "standard"
-        with validation.opened(values, sample_weight, self) as source:
-            limits = Limits(int(self.max_iter), shift=self._shift_limit(source))
-            if refinement != "off" and not is_explicit(self.init) and self.tol >= _USUAL_TOL:
-                limits = _WithDefaultTest(*limits)
-            best = None
-            for _ in range(self._n_init):
-                problem = Problem(groups, starts.rule(source, groups), limits, refinement)
-                attempt = self._attempt(source, starts.run(problem, self._observer(source)))
-                if best is None or attempt.inertia < best.inertia * _CLEARLY_LOWER:
-                    best = attempt
-        assert best is not None
-        self._warn_of_missing_clusters(best.clusters, values)
+        # After a search, the centres of many rows can drift for long and gain next to nothing.
+        tested = refinement != "off" and not is_explicit(self.init) and self.tol >= _USUAL_TOL
+
+        def restarted(source: MemorySource, run: Run) -> Attempt:
+            shift = self._shift_limit(source)
+            limits = Limits(int(self.max_iter), shift=shift, with_default_test=tested)
+            return best_attempt(
+                source,
+                run._replace(problem=run.problem._replace(limits=limits)),
+                self._n_init,
+                start=lambda: starts.rule(source, groups),
+                dtype=validation.result_type(values),
+                ended=lambda descent: self._report(descent, shift),
+            )
+
+        problem = Problem(groups, refinement=refinement)
+        best = self._fit(values, sample_weight, restarted, problem, starts.random)
+        self._warn_of_missing_clusters(best.groups, values)
         self._keep_centers(best.centers, values)
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.iterations
         return self
 
-    def _attempt(self, source: MemorySource, run: Run) -> _Attempt:
-        block, problem = source.whole, run.problem
-        if problem.refinement == "off" and isinstance(problem.start, np.ndarray):
-            source = RelocatingSource(block)
-        try:
-            descent = search(source, run)
-        except TooFewRowsError as error:
-            return _closed(block, error.centers, 1)
-        last = len(descent.history) - 1
-        if self.verbose and descent.reason is StopReason.CONVERGED:
-            print(f"Converged at iteration {last}: strict convergence.")
-        elif self.verbose and descent.reason is StopReason.CENTER_SHIFT:
-            shift, limit = np.square(descent.means - descent.centers).sum(), problem.limits.shift
-            print(f"Converged at iteration {last}: center shift {shift} within tolerance {limit}.")
-        elif self.verbose and descent.reason is StopReason.NEGLIGIBLE_CHANGE:
-            print(f"Converged at iteration {last}: negligible change in inertia.")
-        return _closed(block, descent.means, min(last + 1, int(self.max_iter)))
-
-
-def _closed(block: Block, means: Array, iterations: int) -> _Attempt:
-    """The closing pass, which labels the rows by the centres that are reported."""
-    centers = as_stored(means, block.values)
-    tally = block.tally(centers, afresh=True)
-    clusters = int(np.count_nonzero(tally.sizes))
-    return _Attempt(centers, block.assign(centers).copy(), tally.inertia, iterations, clusters)
+    def _report(self, descent: Descent, limit: float) -> None:
+        if not self.verbose:
+            return
+        shift = np.square(descent.means - descent.centers).sum()
+        reason = {
+            StopReason.CONVERGED: "strict convergence",
+            StopReason.CENTER_SHIFT: f"center shift {shift} within tolerance {limit}",
+            StopReason.NEGLIGIBLE_CHANGE: "negligible change in inertia",
+        }.get(descent.reason)
+        if reason:
+            print(f"Converged at iteration {len(descent.history) - 1}: {reason}.")
 
 
 def k_means(

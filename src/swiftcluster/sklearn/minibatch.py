@@ -1,5 +1,6 @@
 """`MiniBatchKMeans`."""
 
+import functools
 import math
 import warnings
 from typing import Any, Self
@@ -7,16 +8,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn import cluster
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.opening import open_block
-from swiftcluster.blocks.spread import mean_variance
-from swiftcluster.blocks.subset import Batches
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.sklearn import validation
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import Problem, Run
+from swiftcluster.core.stopping import Limits
+from swiftcluster.cpu.variance import mean_variance
+from swiftcluster.data.arrays import Matrix
 from swiftcluster.sklearn.base import CenterEstimator, inertia_of
 from swiftcluster.sklearn.starts import Starts, is_explicit, number_of_starts
-from swiftcluster.solver.minibatch import Progress, RunningCenters, settled
-from swiftcluster.solver.problem import Problem
+from swiftcluster.solver.minibatch import (
+    BatchSettings,
+    RunningCenters,
+    best_start,
+    take_step,
+    take_steps,
+)
 from swiftcluster.sources.memory import MemorySource
 
 
@@ -32,46 +37,60 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Finds the clusters from random batches of the rows. `y` is ignored."""
-        values = self._training_rows(X)
+        values, starts = self._training_rows(X), Starts(self.init, self.random_state)
+        patience = math.inf if self.max_no_improvement is None else self.max_no_improvement
         size = min(int(self.batch_size), values.shape[0])
-        with validation.opened(values, sample_weight, self, once=True) as source:
-            if not self.compute_labels:
-                mean_variance(source.whole)  # Batches alone could miss a NaN.
-            self._n_init = number_of_starts(self, 3)
-            self._begin(source, size, self._n_init)
-            with self._running.sampling(source):
-                self.n_steps_, distance = self._take_steps(source, size)
+        settings = BatchSettings(size, self.reassignment_ratio, patience)
+        self._n_init = number_of_starts(self, 3)
+        self._init_size = min(self._wanted_init_size(size), values.shape[0])
+
+        def stepped(source: MemorySource, run: Run) -> None:
+            if not self.compute_labels:  # Batches alone could miss a NaN.
+                mean_variance(source.backend.own(source.whole))
+            self._begin(source, run, starts, self._n_init)
+            limits = Limits(self.max_iter, shift=self._shift_limit(source))
+            run = run._replace(problem=run.problem._replace(limits=limits))
+            self.n_steps_, distance = take_steps(self._running, settings, source, run)
             self.n_iter_ = math.ceil(self.n_steps_ * size / source.count)
             self.inertia_ = distance * source.weight
-            self._publish(source.whole)
+            self._publish(source.whole, values)
+
+        problem = Problem(int(self.n_clusters))
+        self._fit(values, sample_weight, stepped, problem, starts.random, once=True)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Moves the centres by one batch. The first needs at least `n_clusters` rows."""
-        begun = hasattr(self, "cluster_centers_")
-        values = self._new_rows(X) if begun else self._training_rows(X)
-        with validation.opened(values, sample_weight, self, once=True) as source:
-            if not begun:
-                number_of_starts(self, 1)
-                self._begin(source, min(int(self.batch_size), source.count), 1)
-                self.n_steps_ = 0
-            elif not np.array_equal(
-                self.cluster_centers_, self._running.centers.astype(self.cluster_centers_.dtype)
-            ):
+        starts = None
+        if hasattr(self, "cluster_centers_"):
+            values, stored = self._new_rows(X), self.cluster_centers_
+            if not np.array_equal(stored, self._running.centers.astype(stored.dtype)):
                 self._running.centers = self._centers()  # The caller has edited them.
-            self._step(source.whole)
+        else:
+            values, starts = self._training_rows(X), Starts(self.init, self.random_state)
+            number_of_starts(self, 1)
+            size = min(int(self.batch_size), values.shape[0])
+            self._init_size = min(self._wanted_init_size(size), values.shape[0])
+
+        def stepped(source: MemorySource, run: Run) -> None:
+            if starts:
+                self._begin(source, run, starts, 1)
+                self.n_steps_ = 0
+            take_step(self._running, source.whole, self.reassignment_ratio, source, run)
             self.n_steps_ += 1
-            self._publish(source.whole)
+            self._publish(source.whole, values)
+
+        random = (starts or self._running).random
+        self._fit(values, sample_weight, stepped, Problem(int(self.n_clusters)), random, once=True)
         return self
 
-    def _begin(self, source: MemorySource, size: int, tries: int) -> None:
-        starts, groups = Starts(self.init, self.random_state), int(self.n_clusters)
-        self._init_size = min(self._wanted_init_size(size), source.count)
+    def _begin(self, source: MemorySource, run: Run, starts: Starts, tries: int) -> None:
+        start = functools.partial(starts.centers, groups=run.problem.groups)
         if is_explicit(self.init):
-            centers = starts.centers(source, groups)
+            centers = start(source)
         else:
-            centers = self._best_start(source, starts, tries)
-        self._running = RunningCenters(centers, starts.random)
+            centers = best_start(source, run, start, self._init_size, tries)
+        self._running = RunningCenters(centers, run.random)
 
     def _wanted_init_size(self, size: int) -> int:
         wanted = 3 * size if self.init_size is None else self.init_size
@@ -82,52 +101,12 @@ class MiniBatchKMeans(CenterEstimator, cluster.MiniBatchKMeans):  # type: ignore
                 f"init_size={wanted} should be larger than n_clusters={self.n_clusters}. "
                 "Setting it to min(3*n_clusters, n_samples)",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=3,
             )
         return 3 * int(self.n_clusters)
 
-    def _best_start(self, source: MemorySource, starts: Starts, tries: int) -> Array:
-        samples = Batches(source.whole, self._init_size, starts.random)
-        found, block, groups = [], source.whole, int(self.n_clusters)
-        for _ in range(tries):
-            whole = self._init_size == source.count
-            values, weights = (block.values, block.weights) if whole else (samples.values(), None)
-            rows = MemorySource(open_block(values, weights, block.team))
-            found.append(settled(rows, starts.centers(rows, groups), starts.run(Problem(groups))))
-        judge = samples.block() if tries > 1 else None
-        return min(found, key=lambda centers: inertia_of(judge, centers) if judge else 0)
-
-    def _take_steps(self, source: MemorySource, size: int) -> tuple[int, float]:
-        """How many steps were taken, and the smoothed mean distance at the end."""
-        running, progress = self._running, Progress(size, source.count)
-        most, least_shift = self.max_iter * source.count // size, self._shift_limit(source)
-        patience = math.inf if self.max_no_improvement is None else self.max_no_improvement
-        supply = Batches(source.whole, size, running.random)
-        for step in range(1, most + 1):
-            before = running.centers if least_shift else 0
-            distance = self._step(supply.block()) / size
-            progress.add(distance)
-            if self.verbose:
-                print(
-                    f"Minibatch step {step}/{most}: mean batch inertia: {distance}, "
-                    f"ewa inertia: {progress.distance}"
-                )
-            still = least_shift and np.square(running.centers - before).sum() <= least_shift
-            if step > 1 and (still or progress.stalled >= patience):
-                if self.verbose:
-                    reason = "small centers change" if still else "lack of improvement in inertia"
-                    print(f"Converged ({reason}) at step {step}/{most}")
-                break
-        return step, progress.distance
-
-    def _step(self, batch: Block) -> float:
-        inertia = self._running.step(batch, self.reassignment_ratio)
-        if self.verbose and self._running.reassigned:
-            print(f"[MiniBatchKMeans] Reassigning {self._running.reassigned} cluster centers.")
-        return inertia
-
-    def _publish(self, block: Block) -> None:
-        self._keep_centers(self._running.centers, block.values)
+    def _publish(self, block: Block, values: Matrix) -> None:
+        self._keep_centers(self._running.centers, values)
         if self.compute_labels:
             centers = self._centers()
             self.inertia_, self.labels_ = inertia_of(block, centers), block.assign(centers)

@@ -1,17 +1,19 @@
 """What `init`, `n_init` and `random_state` mean."""
 
 import warnings
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn import cluster
 from sklearn.utils import check_random_state
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.kernels.machine import clock
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster import clock
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import SILENT, InitializationRule, Problem, Run
+from swiftcluster.core.source import Source
+from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.numeric import Array
 from swiftcluster.sklearn import validation
-from swiftcluster.solver.problem import SILENT, InitializationRule, Observer, Problem, Run
 from swiftcluster.solver.seeding import starting_centers
 from swiftcluster.sources.memory import MemorySource
 
@@ -51,12 +53,9 @@ class Starts:
         # Sharing the state's own bits costs no time, and leaves its draws as scikit-learn's are.
         self.random = np.random.Generator(self._state._bit_generator)
 
-    def run(self, problem: Problem, observer: Observer = SILENT) -> Run:
-        return Run(problem, self.random, observer, clock.now())
-
-    def rule(self, source: MemorySource, groups: int) -> InitializationRule | Array:
+    def rule(self, source: Source, groups: int) -> InitializationRule | Array:
         """The `start` of a problem."""
-        init, block = self._init, source.whole
+        init, block = self._init, cast(CpuBlock, source.whole)
         if isinstance(init, str):
             if init == "k-means++":
                 return InitializationRule.AV
@@ -67,8 +66,9 @@ class Starts:
             init = init(values, groups, random_state=self._state)
         return validation.checked_centers(init, block.values, groups)
 
-    def centers(self, source: MemorySource, groups: int) -> Array:
-        return starting_centers(source, self.run(Problem(groups, self.rule(source, groups))))
+    def centers(self, source: Source, groups: int) -> Array:
+        problem = Problem(groups, self.rule(source, groups))
+        return starting_centers(source, Run(problem, self.random, SILENT, clock.now()))
 
     def _random_rows(self, block: Block, count: int) -> Array | None:
         """The rows that scikit-learn draws from this state, so that a seed keeps its result."""
@@ -112,10 +112,14 @@ def kmeans_plusplus(
             f"the length of n_samples {values.shape[0]}."
         )
     problem = Problem(int(n_clusters), trials=n_local_trials and int(n_local_trials))
-    with validation.opened(values, sample_weight, once=True) as source:
-        centers = starting_centers(source, Starts("k-means++", random_state).run(problem))
-        rows = _rows_under(centers, source.whole)
+
+    def seeded(source: MemorySource, run: Run) -> tuple[Array, Array]:
+        rows = _rows_under(starting_centers(source, run), source.whole)
         return source.whole.take(rows).astype(validation.result_type(values)), rows
+
+    weights = validation.checked_weights(sample_weight, values)
+    random = Starts("k-means++", random_state).random
+    return validation.fitted(values, weights, seeded, problem, random, once=True)
 
 
 def _rows_under(centers: Array, block: Block) -> Array:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,12 +12,16 @@ from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from swiftcluster.blocks.matrix import UnusableValueError
-from swiftcluster.blocks.opening import open_block
+from swiftcluster import engine
+from swiftcluster.compiler.team import Team, usable_cpus
+from swiftcluster.core.problem import SILENT, Observer, Problem, Run
+from swiftcluster.core.source import Result
+from swiftcluster.core.values import UnusableValueError
+from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.opening import open_block
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team, usable_cpus
+from swiftcluster.numeric import Array
 from swiftcluster.sources.memory import MemorySource
 
 # Kernels read these as they are. Any other type becomes the first.
@@ -99,17 +103,40 @@ def refuse_values(values: Matrix, estimator: Any) -> NoReturn:
     raise ValueError("the centres are not finite, or too large; fit the estimator again")
 
 
+def checked_weights(sample_weight: Any, values: Matrix) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = _check_sample_weight(sample_weight, values, dtype=np.float64)
+    return arrays.as_weights(weights, values.shape[0])
+
+
 @contextlib.contextmanager
-def opened(
-    values: Matrix, sample_weight: Any, estimator: Any = None, *, once: bool = False
-) -> Iterator[MemorySource]:
-    """The rows as the solver takes them."""
-    weights = None
-    if sample_weight is not None:
-        weights = _check_sample_weight(sample_weight, values, dtype=np.float64)
-        weights = arrays.as_weights(weights, values.shape[0])
+def _explaining(values: Matrix, estimator: Any) -> Iterator[None]:
     try:
-        with Team(threads()) as team:
-            yield MemorySource(open_block(values, weights, team, once=once))
+        yield
     except UnusableValueError:
         refuse_values(values, estimator)
+
+
+def fitted(
+    values: Matrix,
+    weights: Array | None,
+    method: Callable[[MemorySource, Run], Result],
+    problem: Problem,
+    random: "np.random.Generator",
+    estimator: Any = None,
+    *,
+    observer: Observer = SILENT,
+    once: bool = False,
+) -> Result:
+    """`engine.run` with scikit-learn's threads and messages."""
+    with _explaining(values, estimator):
+        rows = engine.in_memory(values, weights, once=once)
+        return engine.run(rows, method, problem, random, threads=threads(), observer=observer)
+
+
+@contextlib.contextmanager
+def measured(values: Matrix, estimator: Any, weights: Array | None = None) -> Iterator[CpuBlock]:
+    """New rows, for one pass against finished centres."""
+    with _explaining(values, estimator), Team(threads()) as team:
+        yield open_block(values, weights, team, once=True)

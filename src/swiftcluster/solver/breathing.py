@@ -5,15 +5,12 @@ It needs only centres and tallies, so it works on any source, and it moves many 
 
 import numpy as np
 
-from swiftcluster.blocks.direct import row_cost
-from swiftcluster.blocks.matrix import part_size, parts_of, rows_of
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
-from swiftcluster.kernels.merges import cheapest_merges
-from swiftcluster.solver.descent import Descent, descend
-from swiftcluster.solver.problem import Run
+from swiftcluster.core.backend import Backend
+from swiftcluster.core.problem import Run
+from swiftcluster.core.source import Source
+from swiftcluster.numeric import Array
+from swiftcluster.solver.lloyd import Descent, descend
 from swiftcluster.solver.repair import TooFewRowsError
-from swiftcluster.sources.source import Source
 
 _WORTHWHILE = 3e-4
 
@@ -32,7 +29,7 @@ def breathe(source: Source, best: Descent, breaths: int, run: Run) -> Descent:
             break
         fewer, weights = deep.following, deep.tally.weights
         while len(fewer) > problem.groups:
-            fewer, weights = _merge(fewer, weights, problem.groups, problem.fixed, source.team)
+            fewer, weights = _merge(fewer, weights, problem.groups, problem.fixed, source.backend)
         found = descend(source, problem.admissible(fewer, deep.centers[: len(fewer)]), run)
         if found.inertia > best.inertia * (1 - _WORTHWHILE):
             depth //= 2
@@ -52,17 +49,14 @@ def _split(descent: Descent, count: int, run: Run) -> Array:
 
 
 def _merge(
-    centers: Array, weights: Array, wanted: int, fixed: int, team: Team
+    centers: Array, weights: Array, wanted: int, fixed: int, backend: Backend
 ) -> tuple[Array, Array]:
     """Merges cheap pairs that do not overlap: at least one, and until `wanted` groups are left."""
     centers, weights = centers.copy(), weights.copy()
-    groups, columns = centers.shape
+    groups = len(centers)
     inverses = 1 / np.maximum(weights, 1e-300)
     inverses[:fixed] = 0
-    partners, costs, cost = np.empty(groups, np.int32), np.empty(groups), row_cost(columns, groups)
-    size, by_column = part_size(cost), np.ascontiguousarray(centers.T)
-    call = cheapest_merges.bind(rows_of(centers), by_column, inverses, partners, costs, size)
-    team.run(call, parts_of(groups, size), groups * cost)
+    partners, costs = backend.cheapest_merges(centers, inverses)
     dropped: list[int] = []
     taken: set[int] = set()
     # Past the cheapest few, it is better to look again once these have merged.

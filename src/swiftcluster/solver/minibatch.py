@@ -2,21 +2,19 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import part_size, parts_of
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.minibatch import blend
-from swiftcluster.solver.descent import descend
-from swiftcluster.solver.problem import Run
+from swiftcluster.core.backend import Backend
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import SILENT, Run
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.core.stopping import Limits
+from swiftcluster.numeric import Array
+from swiftcluster.solver.lloyd import descend
 from swiftcluster.solver.repair import TooFewRowsError
-from swiftcluster.solver.sampling import is_sparse
-from swiftcluster.solver.stopping import Limits
-from swiftcluster.sources.memory import MemorySource
 
 _ROWS_PER_GROUP_BETWEEN_REVIEWS = 10
 _SETTLING = Limits(iterations=12, change=1e-3)
@@ -26,10 +24,14 @@ class RunningCenters:
     """Centres, and the weight that each has won so far."""
 
     def __init__(self, centers: Array, random: "np.random.Generator") -> None:
-        self._centers, self.weights = np.ascontiguousarray(centers), np.zeros(len(centers))
+        self._centers, self.weights = np.array(centers, order="C"), np.zeros(len(centers))
         self.reassigned = 0  # Centres that the last step moved onto rows.
         self.random, self._rows_since_review = random, 0
         self._sums: Any = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copies the arrays, which a loader may have left as read-only memory maps."""
+        self.__dict__ = state | {name: np.array(state[name]) for name in ("_centers", "weights")}
 
     @property
     def centers(self) -> Array:
@@ -40,18 +42,16 @@ class RunningCenters:
         self._centers, self._sums = centers, None
 
     @contextlib.contextmanager
-    def sampling(self, source: MemorySource) -> Iterator[None]:
+    def sampling(self, source: Source) -> Iterator[None]:
         """For the first steps, if they are many and all on samples of `source`."""
-        if is_sparse(source):
-            from swiftcluster.blocks.sparse_sums import RunningSums
-
-            self._sums = RunningSums(self._centers)
+        if source.sparse:
+            self._sums = source.backend.sparse_running_means(self._centers)
         try:
             yield
         finally:
             self.centers = self.centers
 
-    def step(self, batch: Block, starving: float) -> float:
+    def step(self, batch: Block, starving: float, backend: Backend) -> float:
         """Takes in a batch, and gives its inertia beforehand.
 
         Now and then, centres with less than `starving` times the greatest weight start again.
@@ -61,24 +61,15 @@ class RunningCenters:
         due = due or not self.weights.all()
         inertia = self._sums and self._sums.absorb(batch, self.weights)
         if inertia is None:
-            inertia = self._blend(batch, self.centers)
+            before = self.centers
+            tally = batch.tally(before)
+            self.weights = self.weights + tally.weights
+            self.centers, inertia = backend.blended(before, tally, self.weights), tally.inertia
         self.reassigned = 0
         if due:
             self._rows_since_review = 0
             self._reassign(batch, starving)
         return inertia
-
-    def _blend(self, batch: Block, before: Array) -> float:
-        tally = batch.tally(before)
-        self.weights += tally.weights
-        (groups, columns), after = before.shape, np.empty(before.shape)
-        size = part_size(2 + columns / 2)
-        call = blend.bind(
-            tally.lines, tally.weights, self.weights, before, after, groups, columns, size
-        )
-        batch.team.run(call, parts_of(groups, size), after.size / 2)
-        self.centers = after
-        return tally.inertia
 
     def _reassign(self, batch: Block, starving: float) -> None:
         weights = self.weights
@@ -97,7 +88,7 @@ class RunningCenters:
         self.reassigned = count
 
 
-class Progress:
+class _SmoothedDistance:
     """The batches' mean distance, smoothed over about one pass, and how long it has not fallen."""
 
     def __init__(self, batch_rows: int, rows: int) -> None:
@@ -115,7 +106,7 @@ class Progress:
             self._lowest = min(self._lowest, self.distance)
 
 
-def settled(sample: MemorySource, centers: Array, run: Run) -> Array:
+def _settled(sample: Source, centers: Array, run: Run) -> Array:
     """Seeds after a short descent on the rows that they came from.
 
     A running mean never forgets the rows that it won early on, so it pays to begin near an optimum.
@@ -124,6 +115,71 @@ def settled(sample: MemorySource, centers: Array, run: Run) -> Array:
         return centers
     problem = run.problem._replace(limits=_SETTLING)
     try:
-        return descend(sample, centers, run._replace(problem=problem)).means
+        return descend(sample, centers, run._replace(problem=problem, observer=SILENT)).means
     except TooFewRowsError:
         return centers
+
+
+def best_start(
+    source: Source, run: Run, start: Callable[[Source], Array], size: int, tries: int
+) -> Array:
+    """The best of several seedings, each by `start` on its own sample of `size` rows."""
+    block, backend, found = only_block(source), source.backend, []
+    samples = backend.batches(block, size, run.random)
+    whole = backend.subsets(block, narrow=False) if size == source.count else None
+    for _ in range(tries):
+        # A block of its own, since the source's may be made for a single pass.
+        sample = source.holding(
+            whole(np.arange(size))[0] if whole else backend.open(samples.values())
+        )
+        found.append(_settled(sample, start(sample), run))
+    if tries == 1:
+        return found[0]
+    judge = samples.block()
+    return min(found, key=lambda centers: judge.own_distances(centers).sum())
+
+
+class BatchSettings(NamedTuple):
+    """How mini-batch k-means steps and stops. The problem's limits count passes."""
+
+    size: int  # Rows in a batch.
+    starving: float  # See `RunningCenters.step`.
+    patience: float  # Steps without improvement after which it stops.
+
+
+def take_step(
+    running: RunningCenters, batch: Block, starving: float, source: Source, run: Run
+) -> float:
+    """One step, of which the observer hears. Gives the batch's inertia beforehand."""
+    inertia = running.step(batch, starving, source.backend)
+    if running.reassigned:
+        run.observer.noted(f"[MiniBatchKMeans] Reassigning {running.reassigned} cluster centers.")
+    return inertia
+
+
+def take_steps(
+    running: RunningCenters, settings: BatchSettings, source: Source, run: Run
+) -> tuple[int, float]:
+    """Steps on random batches until a rule is met. Gives their number and the smoothed distance."""
+    size, limits = settings.size, run.problem.limits
+    progress, most = (
+        _SmoothedDistance(size, source.count),
+        int(limits.iterations) * source.count // size,
+    )
+    supply = source.backend.batches(only_block(source), size, running.random)
+    with running.sampling(source):
+        for step in range(1, most + 1):
+            before = running.centers if limits.shift else 0
+            distance = take_step(running, supply.block(), settings.starving, source, run) / size
+            progress.add(distance)
+            if run.observer is not SILENT:
+                run.observer.noted(
+                    f"Minibatch step {step}/{most}: mean batch inertia: {distance}, "
+                    f"ewa inertia: {progress.distance}"
+                )
+            still = limits.shift and np.square(running.centers - before).sum() <= limits.shift
+            if step > 1 and (still or progress.stalled >= settings.patience):
+                reason = "small centers change" if still else "lack of improvement in inertia"
+                run.observer.noted(f"Converged ({reason}) at step {step}/{most}")
+                break
+    return step, progress.distance

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.core.problem import Run
+from swiftcluster.core.source import Source
+from swiftcluster.numeric import Array
 from swiftcluster.solver import refinement
-from swiftcluster.solver.descent import Descent, descend
-from swiftcluster.solver.problem import Run
+from swiftcluster.solver.lloyd import Descent, descend
 from swiftcluster.solver.repair import TooFewRowsError
 from swiftcluster.solver.seeding import extended, starting_centers
-from swiftcluster.sources.source import Source
 
 # Each k inherits the search for all before it, so it needs only this share of a run's effort.
 _SHARE = 1 / 8

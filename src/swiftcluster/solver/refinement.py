@@ -6,21 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks import planner
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.swaps import SwapSearch
-from swiftcluster.kernels.machine import clock
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster import clock
+from swiftcluster.core.problem import SILENT, Iteration, Run
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.core.stopping import Limits
+from swiftcluster.numeric import Array
 from swiftcluster.solver.breathing import breathe
-from swiftcluster.solver.descent import Descent, descend
-from swiftcluster.solver.line import optimal_centers
-from swiftcluster.solver.problem import SILENT, Iteration, Run
+from swiftcluster.solver.lloyd import Descent, descend
 from swiftcluster.solver.rehearsal import rehearsed_start
 from swiftcluster.solver.repair import TooFewRowsError, tally_all
-from swiftcluster.solver.sampling import importance_sample, is_sparse, summary
+from swiftcluster.solver.sampling import importance_sample, summary
 from swiftcluster.solver.seeding import seeds_from_all_rows, sketch, starting_centers
-from swiftcluster.solver.stopping import Limits
-from swiftcluster.sources.source import Source
 
 
 class Effort(NamedTuple):
@@ -59,9 +55,9 @@ def refined_start(source: Source, run: Run) -> tuple[Array, list[Iteration]]:
     if has_exact_solution(source, run):
         return exact_centers(source, starting_centers(source, run.within(0.3)), run), []
     size, given = 64 * (effort.summary_rows + problem.groups), isinstance(problem.start, np.ndarray)
-    one_pass = planner.pass_seconds(source.count, source.columns, problem.groups, source.team)
+    one_pass = source.backend.pass_seconds(source.count, source.columns, problem.groups)
     spare, searched = run.deadline - clock.now() - one_pass, source
-    if not given and not is_sparse(source) and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
+    if not given and not source.sparse and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass:
         with contextlib.suppress(TooFewRowsError):
             return _hurried_start(source, one_pass, max(spare, 0), run), []
     run = run.within(0.7)
@@ -71,7 +67,7 @@ def refined_start(source: Source, run: Run) -> tuple[Array, list[Iteration]]:
     # A sample may have too few distinct rows. If all the rows have, the last descent says so.
     with contextlib.suppress(TooFewRowsError):
         plain = None
-        if (given or seeds_from_all_rows(source, problem.groups)) and not is_sparse(source):
+        if (given or seeds_from_all_rows(source, problem.groups)) and not source.sparse:
             # What no refinement gives, so as never to do worse. The record leaves it out where
             # that would seem to break the caller's limits.
             on_record = not problem.limits.spell_out_descent and problem.group_size is None
@@ -100,13 +96,16 @@ def has_exact_solution(source: Source, run: Run) -> bool:
     if source.columns != 1 or block is None or run.problem.fixed or run.problem.spherical:
         return False
     # The running totals must still resolve the lightest row.
-    return block.weights is None or source.weight < 1e13 * block.weights[block.weights > 0].min()
+    return block.weights is None or source.weight < 1e26 * block.weights[block.weights > 0].min()
 
 
 def exact_centers(source: Source, centers: Array, run: Run) -> Array:
-    assert source.whole is not None
     ceiling = tally_all(source, centers).inertia
-    optimum = optimal_centers(source.whole, ceiling, run) if ceiling > 0 else None
+    optimum = (
+        source.backend.optimal_1d(only_block(source), run.problem.groups, ceiling, run.deadline)
+        if ceiling > 0
+        else None
+    )
     return centers if optimum is None else optimum
 
 
@@ -118,7 +117,7 @@ def _best_of_search(
     if run.is_late():
         return descend(source, centers, run).following
     small = stand_in(source, centers, effort, run)
-    if is_sparse(source):  # Its moves end where a descent would, so one pass is test enough.
+    if source.sparse:  # Its moves end where a descent would, so one pass is test enough.
         before = tally_all(source, centers).inertia
         moved = improved(small, centers, effort, run.within(0.6))[0]
         return moved if tally_all(source, moved).inertia < before else centers
@@ -142,7 +141,7 @@ def _limited(run: Run, limits: Limits) -> Run:
 def stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source:
     """A source in memory that is small enough to search."""
     size = max(effort.summary_rows * min(len(centers), 4) // 4, 20 * len(centers))
-    if is_sparse(source) or (source.whole is not None and source.count <= 2 * size):
+    if source.sparse or (source.whole is not None and source.count <= 2 * size):
         return source
     if source.columns <= 4 or size * source.columns <= 32 * effort.summary_rows:
         return summary(source, centers, size, run)
@@ -154,25 +153,24 @@ def stand_in(source: Source, centers: Array, effort: Effort, run: Run) -> Source
 
 def improved(small: Source, centers: Array, effort: Effort, run: Run) -> list[Array]:
     """One or more sets of centres for a stand-in, best first."""
-    problem, block, rough = run.problem, small.whole, _limited(run, _ROUGH)
-    assert block is not None
-    if is_sparse(small) and not problem.fixed:
-        from swiftcluster.blocks.sparse_moves import improved_means
-
-        means = improved_means(block, centers, problem.spherical, run.random, run.deadline)
+    problem, block, rough = run.problem, only_block(small), _limited(run, _ROUGH)
+    if small.sparse and not problem.fixed:
+        means = small.backend.sparse_hartigan(
+            block, centers, problem.spherical, run.random, run.deadline
+        )
         return [problem.admissible(means, centers)]
     best = descend(small, centers, rough)
     sweep = small.count * problem.groups * (small.columns + 5) / 16
-    swapping = effort.cycles > _FEWEST_SWEEPS * sweep and not is_sparse(small)
+    swapping = effort.cycles > _FEWEST_SWEEPS * sweep and not small.sparse
     if not swapping or problem.groups >= 16:
         best = breathe(small, best, effort.breaths, rough)
-    found = _swapped(block, best.following, effort, run) if swapping and not run.is_late() else []
+    found = _swapped(small, best.following, effort, run) if swapping and not run.is_late() else []
     return [problem.admissible(means, best.following) for means in found] or [best.following]
 
 
-def _swapped(block: Block, centers: Array, effort: Effort, run: Run) -> list[Array]:
+def _swapped(small: Source, centers: Array, effort: Effort, run: Run) -> list[Array]:
     seeds = [run.seed() for _ in range(effort.chains)]
-    search = SwapSearch(block, centers, run.problem.fixed, seeds)
+    search = small.backend.swaps(only_block(small), centers, run.problem.fixed, seeds)
     patience, work = effort.patience * (run.problem.groups + 2), 0
     while work < effort.cycles:
         work = min(work + _STEP, int(effort.cycles))

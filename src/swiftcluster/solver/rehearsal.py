@@ -9,14 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from swiftcluster.blocks.tally import Tally
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.descent import Descent
-from swiftcluster.solver.problem import SILENT, Run
+from swiftcluster.core.problem import SILENT, Run
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.core.tally import Tally
+from swiftcluster.numeric import Array
+from swiftcluster.solver.lloyd import Descent
 from swiftcluster.solver.repair import TooFewRowsError, assign_to_all
 from swiftcluster.solver.sampling import importance_sample, plain_sample
 from swiftcluster.solver.seeding import starting_centers
-from swiftcluster.sources.source import Source
 
 # Centres from s rows leave about k / s of the inertia to gain, which this makes negligible.
 _ROWS_PER_GROUP = 30_000
@@ -33,7 +33,7 @@ def rehearsed_start(
 ) -> tuple[Array, Tally | None]:
     """Centres for the last descent, and their tally over all rows if that has been counted."""
     run, size = run._replace(observer=SILENT), size or _sample_size(source, run.problem.groups)
-    sample, found = plain_sample(source.glimpse(size), size, run), None
+    sample, found = plain_sample(source.thinned(size), size, run), None
     first = run.within(0.5)
     if sample.count < _FEWEST_IN_GROUP * run.problem.groups:  # It can only guide the next sample.
         first = first._replace(problem=run.problem._replace(refinement="off"))
@@ -42,11 +42,11 @@ def rehearsed_start(
     if found is None:
         centers = starting_centers(source, run)
     else:
-        centers, tally = assign_to_all(source, found.following, run.problem)
+        centers, tally, repaired = assign_to_all(source, found.following, run.problem)
         if run.is_late():
             sound = tally.inertia <= _GROSS_MISS * found.inertia
         else:
-            sound = centers is found.following and _foretold(sample, centers, tally)
+            sound = not repaired and _foretold(sample, centers, tally)
         if sound:
             return centers, tally
     del sample
@@ -63,8 +63,7 @@ def _sample_size(source: Source, groups: int) -> int:
 
 def _foretold(sample: Source, centers: Array, tally: Tally) -> bool:
     """Whether each group has the spread that it had in the sample, as far as chance allows."""
-    block, used = sample.whole, tally.members > 0
-    assert block is not None
+    block, used = only_block(sample), tally.members > 0
     squares, labels = block.own_distances(centers), block.assign(centers)
 
     def summed(values: Array | None) -> Array:

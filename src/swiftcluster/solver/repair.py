@@ -2,14 +2,15 @@
 
 import functools
 import operator
+from typing import NamedTuple
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.tally import Tally
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.problem import Problem
-from swiftcluster.sources.source import Source
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import Problem
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.core.tally import MOVES, SQUARES, Tally
+from swiftcluster.numeric import Array
 from swiftcluster.wording import counted
 
 
@@ -52,13 +53,37 @@ def _farthest(block: Block, centers: Array, count: int) -> tuple[Array, Array]:
     return squares[chosen], block.take(chosen)
 
 
-def assign_to_all(source: Source, centers: Array, problem: Problem) -> tuple[Array, Tally]:
+def _relocated(block: Block, tally: Tally, centers: Array) -> Tally | None:
+    """scikit-learn's rule: each empty group takes one of the farthest rows, with no new pass."""
+    empty = np.flatnonzero(tally.members == 0)
+    squares, labels = block.own_distances(centers), block.assign(centers).copy()
+    if block.weights is not None:
+        squares[block.weights == 0] = 0
+    farthest = squares.argpartition(-len(empty))[::-1][: len(empty)]
+    labels[farthest] = empty
+    relocated = block.tally_of(labels, len(centers))
+    relocated.totals[[SQUARES, MOVES]] = tally.totals[[SQUARES, MOVES]]
+    return relocated if squares[farthest].all() and relocated.members.all() else None
+
+
+class Assignment(NamedTuple):
+    """Centres of which each has rows, and their tally."""
+
+    centers: Array
+    tally: Tally
+    repaired: bool  # Whether any centre had to be moved for that.
+
+
+def assign_to_all(source: Source, centers: Array, problem: Problem) -> Assignment:
     """Assigns the rows, moving each centre that gets none onto a row far from its own centre."""
+    repaired = False
     while True:
         tally = tally_all(source, centers)
         members = tally.members[problem.fixed :]
         if np.count_nonzero(members) == len(members):
-            return centers, tally
+            return Assignment(centers, tally, repaired)
+        if problem.relocates and (relocated := _relocated(only_block(source), tally, centers)):
+            return Assignment(centers, relocated, repaired)
         empty = problem.fixed + np.flatnonzero(members == 0)
         squares, rows = map(
             np.concatenate, zip(*source.map(_farthest, centers, len(empty)), strict=True)
@@ -68,5 +93,5 @@ def assign_to_all(source: Source, centers: Array, problem: Problem) -> tuple[Arr
             raise TooFewRowsError(int(np.count_nonzero(tally.members)), centers, weightless)
         chosen = _farthest_first(squares, len(empty))
         # A centre that stands on a row keeps it, so each round lowers the inertia.
-        centers = centers.copy()
+        centers, repaired = centers.copy(), True
         centers[empty[: len(chosen)]] = rows[chosen]

@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import distinct_rows
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.problem import Run
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import Run
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.numeric import Array, distinct_rows
 from swiftcluster.solver.repair import tally_all
-from swiftcluster.sources.memory import MemorySource
-from swiftcluster.sources.source import Source
-
-
-def is_sparse(source: Source) -> bool:
-    return source.whole is not None and not isinstance(source.whole.values, np.ndarray)
 
 
 def _sample(block: Block, centers: Array | None, rates: Array, seed: int) -> tuple[Array, Array]:
@@ -48,11 +42,9 @@ def summary(source: Source, centers: Array, size: int, run: Run) -> Source:
     Unlike a sample it has no noise: any partition of it has the inertia of that partition of the
     rows, less a constant.
     """
-    sample = importance_sample(source, centers, size, run).whole
-    assert sample is not None
-    cells = sample.take(slice(None))
+    cells = only_block(importance_sample(source, centers, size, run)).take(slice(None))
     cells = cells[distinct_rows(cells)]  # Copies of a row would tie for every row near them.
     tally = tally_all(source, cells)
     used = tally.members > 0
-    means = tally.means(cells, source.team)[used]
-    return MemorySource(Block(means, tally.weights[used], source.team))
+    means = tally.means(cells)[used]
+    return source.holding(source.backend.open(means, tally.weights[used]))

@@ -6,14 +6,12 @@ import operator
 
 import numpy as np
 
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.matrix import distinct_rows
-from swiftcluster.blocks.tally import Tally
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.seeding import MOST_CANDIDATES
-from swiftcluster.solver.problem import InitializationRule, Run
-from swiftcluster.solver.sampling import importance_sample, is_sparse, plain_sample
-from swiftcluster.sources.source import Source
+from swiftcluster.core.block import Block
+from swiftcluster.core.problem import MOST_TRIALS, InitializationRule, Run
+from swiftcluster.core.source import Source, only_block
+from swiftcluster.core.tally import Tally
+from swiftcluster.numeric import Array, distinct_rows
+from swiftcluster.solver.sampling import importance_sample, plain_sample
 
 
 def starting_centers(source: Source, run: Run) -> Array:
@@ -50,7 +48,7 @@ def _sample_size(groups: int) -> int:
 
 def seeds_from_all_rows(source: Source, groups: int) -> bool:
     # Sparse rows are cheap beside the dense centres that sampling has to handle.
-    most = (8 if is_sparse(source) else 1.5) * _sample_size(groups)
+    most = (8 if source.sparse else 1.5) * _sample_size(groups)
     return source.whole is not None and source.count <= most
 
 
@@ -66,17 +64,16 @@ def _plus_plus(source: Source, centers: Array, run: Run) -> Array:
     if seeds_from_all_rows(source, run.problem.groups):
         return _greedy(source, centers, run)
     sample = sketch(source, _sample_size(run.problem.groups), run)
-    seeds = _greedy(sample, centers, run, MOST_CANDIDATES)
-    if not run.is_late() and not is_sparse(sample):
+    seeds = _greedy(sample, centers, run, MOST_TRIALS)
+    if not run.is_late() and not sample.sparse:
         seeds = np.concatenate([centers, _central_rows(sample, seeds)[len(centers) :]])
     return seeds
 
 
 def _central_rows(sample: Source, seeds: Array) -> Array:
     """For each seed, the row nearest to its group's mean. This wins back what sampling lost."""
-    block = sample.whole
-    assert block is not None
-    means = block.tally(seeds).means(seeds, sample.team)
+    block = only_block(sample)
+    means = block.tally(seeds).means(seeds)
     order = block.own_distances(means).argsort()
     groups, first = np.unique(block.assign(means)[order], return_index=True)
     central = seeds.copy()
@@ -85,9 +82,8 @@ def _central_rows(sample: Source, seeds: Array) -> Array:
 
 
 def _greedy(source: Source, centers: Array, run: Run, trials: int = 0) -> Array:
-    block, groups = source.whole, run.problem.groups
-    assert block is not None
-    trials = min(run.problem.trials or trials or 2 + int(2 * math.log(groups)), MOST_CANDIDATES)
+    block, groups = only_block(source), run.problem.groups
+    trials = min(run.problem.trials or trials or 2 + int(2 * math.log(groups)), MOST_TRIALS)
     draws = run.random.random((groups - len(centers), trials))
     if not len(centers):
         lot, draws = draws[0, 0], draws[1:]
@@ -98,7 +94,10 @@ def _greedy(source: Source, centers: Array, run: Run, trials: int = 0) -> Array:
         centers = block.take(slice(first, first + 1))
     if len(draws):
         centers = np.concatenate(
-            [centers, block.take(block.greedy_picks(centers, draws, run.deadline))]
+            [
+                centers,
+                block.take(source.backend.kmeans_plusplus(block, centers, draws, run.deadline)),
+            ]
         )
     if len(centers) < groups and run.is_late():
         return _forgy(source, centers, run)
@@ -154,7 +153,7 @@ def _random_partitions(source: Source, fixed: Array, run: Run) -> Array:
     problem = run.problem
     groups = problem.groups - len(fixed)
     tally = functools.reduce(operator.add, source.map(_deal, groups, run.seed()))
-    means = tally.means(np.zeros((groups, source.columns)), source.team)
+    means = tally.means(np.zeros((groups, source.columns)))
     centers = np.concatenate([fixed, means])
     return problem.admissible(centers, np.full_like(centers, source.columns**-0.5))
 

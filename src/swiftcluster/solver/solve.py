@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.kernels.machine import clock
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.solver.descent import Descent, descend, is_rehearsed, recounted
-from swiftcluster.solver.problem import Iteration, Observer, Problem, Run
+from swiftcluster import clock
+from swiftcluster.core.problem import Iteration, Problem, Run
+from swiftcluster.core.source import Source
+from swiftcluster.core.stopping import StopReason
+from swiftcluster.numeric import Array
+from swiftcluster.solver.lloyd import Descent, descend, is_rehearsed, recounted
 from swiftcluster.solver.repair import assign_to_all
 from swiftcluster.solver.seeding import starting_centers
-from swiftcluster.solver.stopping import StopReason
-from swiftcluster.sources.source import Source
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
@@ -32,21 +32,21 @@ class Solution(NamedTuple):
     reason: StopReason
 
 
-def solve(
-    source: Source,
-    problem: Problem,
-    random: "np.random.Generator",
-    observer: Observer,
-    started: float,
-    checkpoint: "Checkpoint | None" = None,
-) -> Solution:
-    """`started` is the reading of `clock.now` from which the run's time counts."""
-    run = Run(problem, random, observer, started, started + problem.limits.seconds)
-    observer.started(source.count, problem.groups)
-    descent = search(source, run, checkpoint)
-    solution = numbered(source, recounted(source, descent, run), problem)
-    observer.finished(solution.reason, clock.now() - started)
+def solve(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Solution:
+    """Finds the groups, and numbers them."""
+    run.observer.started(source.count, run.problem.groups)
+    solution = finished(search(source, run, checkpoint), run)
+    run.observer.finished(solution.reason, clock.now() - run.started)
     return solution
+
+
+def _within_limits(source: Source, problem: Problem, fewest: int, most: int) -> Source:
+    if source.whole is None:
+        raise ValueError("size limits weigh all rows against each other, so they must be in memory")
+    floors = np.full(problem.groups, max(fewest, 1))
+    floors[: problem.fixed] = fewest
+    ceilings = np.full(problem.groups, min(most, source.count))
+    return source.holding(source.backend.size_constrained(source.whole, floors, ceilings))
 
 
 def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
@@ -68,23 +68,15 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
 
         centers, earlier = refined_start(source, run)
     if problem.group_size is not None:
-        centers = _limit_sizes(source, centers, problem, *problem.group_size)
+        centers = assign_to_all(source, centers, problem).centers
+        source = _within_limits(source, problem, *problem.group_size)
     last = descend(source, centers, run, checkpoint=checkpoint, counted=counted)
     return last._replace(history=earlier + last.history) if earlier else last
 
 
-def _limit_sizes(source: Source, centers: Array, problem: Problem, fewest: int, most: int) -> Array:
-    if source.whole is None:
-        raise ValueError("size limits weigh all rows against each other, so they must be in memory")
-    centers, _ = assign_to_all(source, centers, problem)
-    floors = np.full(problem.groups, max(fewest, 1))
-    floors[: problem.fixed] = fewest
-    source.whole.limit_sizes(floors, np.full(problem.groups, min(most, source.count)))
-    return centers
-
-
-def numbered(source: Source, descent: Descent, problem: Problem) -> Solution:
-    """Numbers groups by descending size, unless the caller's centres set the order."""
+def finished(descent: Descent, run: Run) -> Solution:
+    """Recounts the groups, and numbers them by size unless the caller's centres set the order."""
+    source, problem, descent = descent.source, run.problem, recounted(descent, run)
     tally, means = descent.tally, descent.means
     if tally.has_gaps:
         means = np.where(tally.column_weights > 0, means, np.nan)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-import numpy as np
-
-from swiftcluster.blocks.block import Block
-from swiftcluster.blocks.opening import open_block
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.block import Block
+from swiftcluster.core.source import Result
+from swiftcluster.cpu.backend import CpuBackend
+from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.opening import joined, open_block
+from swiftcluster.numeric import Array
 from swiftcluster.sources.memory import MemorySource
-from swiftcluster.sources.source import Result
 
-_GLIMPSED = 4  # Rows that are read for each one in a sample.
+_READ_FOR_EACH = 4  # Rows that are read for each one in a sample.
 
 
 class Chunk:
@@ -22,7 +22,7 @@ class Chunk:
         self, values: Array, weights: Array | None, start: int, once: bool = False
     ) -> None:
         self.values, self.weights, self.start, self.once = values, weights, start, once
-        self.block: Block | None = None  # Of the prepared rows.
+        self.block: CpuBlock | None = None  # Of the prepared rows.
         self.kept: Array | None = None  # Which rows those are, unless all.
         self.step: object = None  # The last job that ran on it.
 
@@ -62,12 +62,12 @@ class Opener(Protocol):
 
 
 class ChunkedSource:
-    whole = None
+    whole, sparse = None, False
 
     def __init__(
         self, store: Store, opener: Opener, shape: tuple[int, int], weight: float, team: Team
     ) -> None:
-        self._store, self._opener, self.team = store, opener, team
+        self._store, self._opener, self.team, self.backend = store, opener, team, CpuBackend(team)
         (self.count, self.columns), self.weight = shape, weight
         self.afresh, self.sample_rows, self.strategy = store.afresh, store.sample_rows, ""
 
@@ -78,16 +78,18 @@ class ChunkedSource:
                 self.strategy = strategy = strategy or answer[1]
                 yield answer[0]
 
-    def glimpse(self, rows: int) -> "ChunkedSource":
-        share = _GLIMPSED * rows / self.count
+    def thinned(self, rows: int) -> "ChunkedSource":
+        share = _READ_FOR_EACH * rows / self.count
         if share > 0.5 or not (store := self._store.thinned(share)):
             return self
         shape = int(share * self.count), self.columns
         return ChunkedSource(store, self._opener, shape, share * self.weight, self.team)
 
     def local(self, pieces: list[Any], weights: Array | None) -> MemorySource:
-        values = np.concatenate(pieces)
-        return MemorySource(open_block(values, weights, self.team, gaps=self._opener.gaps))
+        return self.holding(open_block(joined(pieces), weights, self.team, gaps=self._opener.gaps))
+
+    def holding(self, block: Block) -> MemorySource:
+        return MemorySource(block, self.team)
 
     def labels(self, centers: Array, numbers: Array) -> None:
         """They are not gathered here, since they may not fit either."""

@@ -16,9 +16,9 @@ from typing import Any
 import distributed
 from dask.sizeof import sizeof
 
-from swiftcluster.kernels.machine.team import Team, usable_cpus
+from swiftcluster.compiler.team import Team, usable_cpus
+from swiftcluster.core.source import Result
 from swiftcluster.sources.chunks import Chunk
-from swiftcluster.sources.source import Result
 from swiftcluster.sources.stream import Stream
 
 _LONGEST_JOURNAL, _JOURNAL_BYTES = 64, 1 << 26

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.stored import HeldArray, Joined, Stored, bytes_of, fill
 

@@ -14,7 +14,7 @@ from typing import IO, Any, Protocol
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 
 _SEEKING = threading.Lock()
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.compiler.team import Team
+from swiftcluster.core.source import Result
+from swiftcluster.numeric import Array
 from swiftcluster.sources.budget import Budget
 from swiftcluster.sources.chunks import Chunk
-from swiftcluster.sources.source import Result
 from swiftcluster.sources.spool import Spool
 from swiftcluster.sources.stored import Stored, rows_from
 

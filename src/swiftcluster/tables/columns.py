@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.tables.sheet import is_text, sample, tidied
 from swiftcluster.tables.spelling import is_missing
 from swiftcluster.tables.table import Table

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from swiftcluster.blocks.columns import interleaved
+from swiftcluster.core.values import LARGEST_VALUE
+from swiftcluster.cpu.columns import interleaved
 from swiftcluster.data import arrays
 from swiftcluster.data.kinds import StoredRows
 from swiftcluster.data.vectors import are_bare, element_names, vector_of
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.rows import LARGEST_VALUE
+from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import rows_from
 from swiftcluster.tables.columns import Choice, Wishes, choose_columns
 from swiftcluster.tables.reading import read_sheets

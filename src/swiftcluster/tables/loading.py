@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from swiftcluster.data.kinds import StoredRows
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.sources.spool import Spool
 from swiftcluster.sources.stored import array_files
 from swiftcluster.tables.columns import Choice, still_left_out

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.tables.sheet import Sheet, is_number, is_text, sample
 from swiftcluster.tables.spelling import (
     FULL_WIDTH,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.tables.numbers import Numbers, sheet_numbers, vectors
 from swiftcluster.tables.sheet import Sheet, is_text, is_vector, tidied
 from swiftcluster.tables.spelling import MISSING

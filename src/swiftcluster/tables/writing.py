@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.tables import workbook
 from swiftcluster.tables.column_types import typed
 from swiftcluster.tables.formats import SUPPORTED, format_of

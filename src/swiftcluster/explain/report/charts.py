@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from swiftcluster.explain.report.rows import RowMap
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.wording import printable, shortened
 
 _Arguments = ParamSpec("_Arguments")

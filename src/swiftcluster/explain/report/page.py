@@ -10,7 +10,7 @@ import numpy as np
 
 from swiftcluster.explain.findings import Findings
 from swiftcluster.explain.report import charts, rows
-from swiftcluster.kernels.machine.language import Array
+from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed, printable, shortened
 
 _MOST_GROUPS = 100

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swiftcluster.compiler.team import Team
 from swiftcluster.explain.findings import Findings
-from swiftcluster.kernels.machine.language import Array
-from swiftcluster.kernels.machine.team import Team
+from swiftcluster.numeric import Array
 
 _MAP_ROWS, _MAP_CELLS = 6000, 4_000_000
 _FEWEST_ON_MAP = 20  # Of each group, so that a small one is not lost in the sample.

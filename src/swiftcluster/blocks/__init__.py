@@ -1,1 +1,0 @@
-"""Blocks know how some rows are stored, and do the bulk work on them."""

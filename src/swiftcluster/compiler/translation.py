@@ -1,0 +1,168 @@
+"""From a kernel's Python source to an object file.
+
+Numba turns each function into LLVM IR. Left to itself it would also optimise and assemble every
+helper on its own, which is most of a first run's time; here that happens once for a whole kernel.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba.core import codegen, compiler, cpu, typed_passes, types, typing, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
+
+from swiftcluster.compiler import emit, extension, simd
+from swiftcluster.compiler.language import Literal
+
+# Numba's own versions would each be compiled on their own, and linked from outside.
+_BUILTINS = {"min": simd.minimum, "max": simd.maximum, "int": simd.truncated}
+_C_LIBRARY = {"memcpy", "memmove", "memset"}
+
+
+class _Typing(typing.BaseContext):
+    """Python's own operations, without the rules for NumPy that each of them would first try."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._signature = functools.cache(functools.partial(super().resolve_function_type, kws={}))
+
+    def resolve_function_type(self, function: Any, kinds: Sequence[types.Type], _: Any) -> Any:
+        return self._signature(function, tuple(kinds))
+
+
+_CONTEXT = cpu.CPUContext(_Typing())
+
+
+class _Translation(codegen.CodeLibrary):
+    """Keeps a function's IR as Numba wrote it, and the translations that it calls."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(_CONTEXT.codegen(), name)
+        self.modules: list[ir.Module] = []
+        self.callees: dict[_Translation, None] = {}
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        self.modules.append(module)
+
+    def add_linking_library(self, library: Any) -> None:
+        if isinstance(library, _Translation):
+            self.callees |= {library: None} | library.callees
+
+    @functools.cached_property
+    def parsed(self) -> list[llvm.ModuleRef]:
+        return [llvm.parse_assembly(str(module)) for module in self.modules]
+
+    def finalize(self, *_: Any) -> None:
+        """Nothing is assembled on its own."""
+
+    get_function = get_llvm_str = get_asm_str = finalize
+
+
+class _Pipeline(compiler.CompilerBase):
+    """Without the passes for closures, exceptions and NumPy, which kernels never use."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        manager = PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            manager.add_pass(step, step.name())
+        manager.finalize()
+        return [manager]
+
+
+@functools.cache
+def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
+    _define_helpers(function)
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.nrt = False
+    flags.error_model = "numpy"
+    flags.fastmath = cpu.FastMathOptions(False)
+    library = _Translation(function.__name__)
+    contexts = _CONTEXT.typing_context, _CONTEXT
+    source = FunctionType(function.__code__, function.__globals__ | _BUILTINS)
+    result = _Pipeline(*contexts, library, kinds, None, flags, {}).compile_extra(source)
+    body = library.modules[0].get_global(result.fndesc.mangled_name)
+    body.attributes.add("alwaysinline" if getattr(function, "is_inlined", True) else "noinline")
+    return result
+
+
+def _define_helpers(function: Any) -> None:
+    for name in function.__code__.co_names:
+        if hasattr(helper := function.__globals__.get(name), "is_inlined"):
+            _define(helper)
+
+
+@functools.cache
+def _define(helper: Any) -> None:
+    def translated(kinds: Sequence[types.Type]) -> Any:
+        chosen = helper
+        if hasattr(helper, "dispatch"):
+            chosen = helper.dispatch(kinds[0].detail.record)
+        # Only a parameter that asks for it stays a literal, lest each number make a new copy.
+        parameters = inspect.signature(chosen).parameters.values()
+        general = (
+            kind if parameter.annotation is Literal else _general(kind, parameter.annotation)
+            for parameter, kind in zip(parameters, kinds, strict=True)
+        )
+        return _translate(chosen, tuple(general))
+
+    def lower(context: Any, builder: Any, call: Any, values: Sequence[Any]) -> Any:
+        result = translated(call.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal_no_propagate(builder, result.fndesc, call, values)[1]
+
+    extension.define(helper, lambda _, kinds: translated(kinds).signature, lower)
+
+
+def _general(kind: types.Type, annotation: Any) -> types.Type:
+    return types.float64 if annotation is float else types.unliteral(kind)
+
+
+@global_compiler_lock
+def translate(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -> llvm.ModuleRef:
+    """IR for any CPU, whose function `name` unpacks the slots of a call and runs the kernel."""
+    entry = ir.Function(ir.Module(), emit.ENTRY, name)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    slots, *supplied = entry.args
+    values = [extension.read_slot(builder, slots, *slot) for slot in enumerate(kinds)]
+    supplied = supplied[: len(inspect.signature(function).parameters) - len(kinds)]
+    result = _translate(function, tuple(map(extension.type_of, kinds + (int,) * len(supplied))))
+    _, returned = _CONTEXT.call_internal_no_propagate(
+        builder, result.fndesc, result.signature, values + supplied
+    )
+    builder.ret(returned if returned.type == emit.I64 else emit.I64(0))
+    module = llvm.parse_assembly(str(entry.module))
+    for library in (result.library, *result.library.callees):
+        for part in library.parsed:
+            module.link_in(part, preserve=True)
+    return module
+
+
+def machine_code(module: llvm.ModuleRef, name: str, machine: llvm.TargetMachine) -> bytes:
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    # With only the entry public, LLVM drops Numba's error paths and what they refer to.
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol.name != name:
+            symbol.linkage = "internal"
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    outside = {symbol.name for symbol in module.functions if symbol.is_declaration} - _C_LIBRARY
+    if needed := sorted(symbol for symbol in outside if not symbol.startswith("llvm.")):
+        raise RuntimeError(f"kernel {name} needs symbols outside the C library: {needed}")
+    return bytes(machine.emit_object(module))

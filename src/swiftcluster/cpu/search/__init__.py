@@ -1,0 +1,1 @@
+"""Kernels that propose better centres. Their rounding never reaches a result."""

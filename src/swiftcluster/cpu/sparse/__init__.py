@@ -1,0 +1,1 @@
+"""Rows in compressed sparse row form."""

@@ -1,1 +1,0 @@
-"""Inner loops, written in Python and compiled to bare machine code by `machine`."""

@@ -1,1 +1,0 @@
-"""Compiling, caching and running kernels. Nothing here knows about k-means."""
