@@ -4,6 +4,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
+from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from swiftcluster import palette, posterize
 from tests.images.pictures import GREY_PRESS, LINEAR_GREY, LINEAR_RGB, logo, photo, rgb, rgba
@@ -57,6 +58,70 @@ def test_sixteen_bit_transparency(tmp_path):
     grey = Image.fromarray(np.array([[1000, 1001, 65535]], np.uint16))
     grey.save(tmp_path / "in.png", transparency=1000)
     assert rgba(posterize(tmp_path / "in.png")).tolist() == [[[0] * 4, [4, 4, 4, 255], [255] * 4]]
+
+
+def sixteen_bit_png(pixels, transparent):
+    def chunk(name, data):
+        return (
+            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        )
+
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">2I5B", len(pixels), 1, 16, 2, 0, 0, 0))
+        + chunk(b"tRNS", struct.pack(">3H", *transparent))
+        + chunk(b"IDAT", zlib.compress(b"\0" + np.array(pixels, ">u2").tobytes()))
+        + chunk(b"IEND", b"")
+    )
+
+
+@pytest.mark.parametrize("color", [(0x8000, 0x4000, 0x2000), (0xFFFF,) * 3, (0, 0, 9), (0, 0, 0)])
+def test_only_the_transparent_color_of_sixteen_bit_rgb_is_transparent(color, tmp_path):
+    others = [(color[0] ^ 1, *color[1:]), (0, 0, 0x900), (1, 1, 1)]
+    (path := tmp_path / "in.png").write_bytes(sixteen_bit_png([color, *others], color))
+    expected = [[0] * 4] + [[*(sample >> 8 for sample in pixel), 255] for pixel in others]
+    with Image.open(path) as opened:
+        for source in path, opened:
+            assert rgba(posterize(source)).tolist() == [expected]
+
+
+def test_sixteen_bit_rgb_that_pillow_has_already_decoded(tmp_path):
+    color = 0x8000, 0x4000, 0x2000
+    (path := tmp_path / "in.png").write_bytes(sixteen_bit_png([color, (0, 0, 0)], color))
+    with Image.open(path) as opened:
+        opened.load()
+        for source in opened, opened.copy():
+            assert rgba(posterize(source)).tolist() == [[[0] * 4, [0, 0, 0, 255]]]
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+@pytest.mark.parametrize(("kind", "white"), [("<u2", 65535), (">u2", 65535), ("f4", 1)])
+def test_a_tiff_in_which_white_is_zero(kind, white, compression, tmp_path):
+    grey = photo()[..., 0]
+    tags = {ExifTags.Base.PhotometricInterpretation: 0, ExifTags.Base.Orientation: 6}
+    stored = Image.fromarray(np.rot90((255 - grey) * (white / 255)).astype(kind))
+    stored.save(tmp_path / "in.tif", tiffinfo=tags, compression=compression)
+    assert np.array_equal(rgb(posterize(tmp_path / "in.tif", 256))[..., 0], grey)
+
+
+def test_a_twelve_bit_tiff(tmp_path):
+    Image.frombytes("I;16", (4, 1), bytes.fromhex("000fff800444 0000")).save(tmp_path / "in.tif")
+    sixteen, twelve = (struct.pack("<HHIH", 258, 3, 1, bits) for bits in (16, 12))
+    (tmp_path / "in.tif").write_bytes((tmp_path / "in.tif").read_bytes().replace(sixteen, twelve))
+    assert rgb(posterize(tmp_path / "in.tif"))[0, :, 0].tolist() == [0, 255, 128, 68]
+
+
+@pytest.mark.parametrize("mark", [{254: 1}, {254: 3}, {255: 2}])
+@pytest.mark.parametrize("pages", ["Pt", "tP", "PtPt", "t"])
+def test_a_tiffs_thumbnails_are_not_pages(pages, mark, tmp_path):
+    with AppendingTiffWriter(str(tmp_path / "in.tif"), new=True) as file:
+        for page in pages:
+            pixels, tags = (photo(), {}) if page == "P" else (photo(1, 6, 8), mark)
+            Image.fromarray(pixels).save(file, "TIFF", tiffinfo=tags)
+            file.newFrame()
+    result = posterize(tmp_path / "in.tif", 10_000, output=tmp_path / "out.png")
+    assert getattr(result, "n_frames", 1) == max(1, pages.count("P"))
+    assert np.array_equal(rgb(result), photo() if "P" in pages else photo(1, 6, 8))
 
 
 @pytest.mark.parametrize("mode", ["CMYK", "YCbCr", "HSV", "LAB", "RGBX"])

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -24,6 +24,7 @@ _SEQUENCES = {"AVIF", "FLI", "GIF", "PNG", "TIFF", "WEBP", None}
 # All that is carried over: how to show the pixels. So no place, date or name ever is.
 _APPEARANCE = ("icc_profile", "gamma", "chromaticity", "srgb", "dpi")
 _DAMAGE = (OSError, EOFError, SyntaxError, ValueError, IndexError, TypeError, struct.error)
+_WHITE_IS_ZERO = 0  # A TIFF's photometric interpretation.
 
 
 class Picture(NamedTuple):
@@ -91,27 +92,90 @@ def _read_frames(image: Image.Image, name: str, histogram: Histogram) -> Picture
     if image.format == "EPS":
         raise ValueError(f"{name} is a PostScript program; render it to a picture first")
     with _decoding(name):
-        count = getattr(image, "n_frames", 1) if image.format in _SEQUENCES else 1
-    # An animated PNG may begin with a still, for viewers that cannot play it.
-    first = int(count > 1 and bool(image.info.get("default_image")))
+        shown = _shown_frames(image)
     frames: list[Array] = []
     durations, pixels = [], 0
-    for index in range(first, count):
+    for index in shown:
         with _decoding(name):
-            if count > 1:
+            if image.format in _SEQUENCES and index != image.tell():
                 image.seek(index)
-        to_come = 1 if image.format == "TIFF" else count - index  # Pages differ in size.
+        to_come = 1 if image.format == "TIFF" else len(shown) - len(frames)  # Pages differ in size.
         _check_size(pixels + to_come * image.width * image.height, name)
         with _decoding(name):
-            image.load()
-            turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-            frame = ImageOps.exif_transpose(image) if turned else image
+            frame = _decoded(image)
+            if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+                frame = ImageOps.exif_transpose(frame)
         if not frames:
             appearance, plays = _appearance(image), _plays(image)
         frames.append(histogram.add_frame(_in_eight_bit_rgb(frame, name)))
         durations.append(image.info.get("duration", 0))
         pixels += frames[-1].size
     return Picture(frames, durations, plays, appearance)
+
+
+def _shown_frames(image: Image.Image) -> Sequence[int]:
+    """The numbers of the frames that a viewer shows."""
+    count = getattr(image, "n_frames", 1) if image.format in _SEQUENCES else 1
+    if count == 1:
+        return [image.tell()]
+    if isinstance(image, TiffImageFile):
+        return [page for page in range(count) if not _is_thumbnail(image, page)] or [0]
+    # An animated PNG may begin with a still, for viewers that cannot play it.
+    return range(bool(image.info.get("default_image")), count)
+
+
+def _is_thumbnail(image: TiffImageFile, page: int) -> bool:
+    """Whether a page is marked as a smaller copy of another, by the new tag or the old one."""
+    image.seek(page)
+    tags, names = image.tag_v2, ExifTags.Base
+    return bool(tags.get(names.NewSubfileType, 0) & 1) or tags.get(names.SubfileType) == 2
+
+
+def _decoded(image: Image.Image) -> Image.Image:
+    """The current frame, corrected where Pillow misreads samples of more than 8 bits."""
+    if image.mode == "RGB" and "transparency" in image.info:
+        return _with_transparent_color(image)
+    image.load()
+    if not isinstance(image, TiffImageFile) or not image.mode.startswith(("I;16", "F")):
+        return image
+    values = stored = np.asarray(image)
+    if image.tag_v2.get(ExifTags.Base.BitsPerSample) == (12,):
+        values = values << 4 | values >> 8
+    if image.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        values = (1 if image.mode == "F" else 65535) - values
+    if values is stored:
+        return image
+    frame = Image.fromarray(values)
+    frame.info = image.info
+    return frame
+
+
+def _with_transparent_color(image: Image.Image) -> Image.Image:
+    """An RGB PNG whose transparent colour has become an alpha channel, if it has 16 bits.
+
+    Pillow keeps the high byte of each sample, but leaves the transparent colour in 16 bits.
+    """
+    color, low = np.array(image.info["transparency"]), None
+    if (
+        isinstance(image, PngImageFile)
+        and image.fp
+        and not image.is_animated
+        and [tile.args for tile in image.tile] == ["RGB;16B"]  # Not yet decoded.
+    ):
+        image.fp.seek(0)
+        low = PngImageFile(image.fp)
+        low.tile = [low.tile[0]._replace(args="RGB;16L")]  # The other byte of each sample.
+        low.load()
+    image.load()
+    if low is None and color.max() < 256:
+        return image
+    visible = (np.asarray(image) != (color >> 8).astype(np.uint8)).any(axis=2)
+    if low is not None:
+        visible |= (np.asarray(low) != color.astype(np.uint8)).any(axis=2)
+    frame = image.copy()
+    del frame.info["transparency"]
+    frame.putalpha(Image.fromarray(visible))
+    return frame
 
 
 def _appearance(image: Image.Image) -> dict[str, Any]:
