@@ -16,13 +16,23 @@ def run() -> None:
     @atexit.register  # Before any other, so it runs last.
     def leave() -> None:
         """Taking the interpreter apart is slow, and aborts if Arrow is just freeing a buffer."""
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            with contextlib.suppress(OSError):  # Results are flushed as written, and that reports.
-                stream.flush()
+        if status < 128:  # After a signal, a reader that has paused must not hold us up.
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                with contextlib.suppress(OSError):  # Results are flushed as written, which reports.
+                    stream.flush()
         os._exit(status)
 
-    from swiftcluster.cli import main
+    def abandon(code: int) -> None:
+        """Ends the process from another thread. Exit handlers remove temporary folders."""
+        nonlocal status
+        status = code
+        atexit._run_exitfuncs()
 
+    from swiftcluster.cli import main, process
+
+    if sys.platform == "win32":
+        process.adapt_windows_streams()
+    process.start_watchdog(abandon)
     try:
         main()
     except SystemExit as ending:

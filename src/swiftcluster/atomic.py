@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+_drafts: set[Path] = set()
+
 
 def check_outputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | int]) -> None:
     """Refuses, before any work, a name that must not be written. An input may be a descriptor."""
@@ -40,6 +42,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise OSError(f"cannot write {path}: it is not an ordinary file")
     draft = final.with_name(f".draft-{os.urandom(6).hex()}{final.suffix}")
     try:
+        _drafts.add(draft)
         try:
             draft.touch(final.stat().st_mode & 0o777 | 0o600 if final.exists() else 0o666, False)
         except OSError as error:
@@ -47,5 +50,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         draft.replace(final)
     finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        _remove(draft)
+
+
+def remove_drafts() -> None:
+    """Removes every unfinished draft, for a process that ends without leaving its blocks."""
+    for draft in _drafts.copy():
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    with contextlib.suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -15,11 +16,21 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(swiftcluster.__file__).parent
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 
 
-def start(*words, python=(), **streams):
+def start(*words, python=(), program=("-m", "swiftcluster"), **streams):
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     environment = ENVIRONMENT | streams.pop("env", {})
-    command = [sys.executable, *python, "-m", "swiftcluster", *words]
+    command = [sys.executable, *python, *program, *words]
     return subprocess.Popen(command, env=environment, **streams)
+
+
+def start_after(setup, *words, **options):
+    """The command, in a process that first runs `setup`."""
+    script = f"{textwrap.dedent(setup)}\nfrom swiftcluster.__main__ import run\nrun()"
+    return start(*words, program=["-c", script], **options)
+
+
+def heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def imported_by(*words):
@@ -39,9 +50,6 @@ def test_heavy_libraries_load_only_when_needed(shell, customers):
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_an_interrupted_run_leaves_no_file(shell, name):
-    def heed_interrupts():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     with start("fit", "-", "-k", "2", "-o", "out.csv", preexec_fn=heed_interrupts) as process:
         while not any(Path().iterdir()):
             assert process.poll() is None
@@ -51,6 +59,40 @@ def test_an_interrupted_run_leaves_no_file(shell, name):
         assert process.wait() == 128 + getattr(signal, name)
         assert b"Traceback" not in process.stderr.read()
     assert not any(Path().iterdir())
+
+
+# Stands in for an encoder: a call that releases the GIL, heeds no signal, and lasts for minutes.
+STUCK_WHILE_SAVING = """
+    import hashlib, tempfile
+    from PIL import Image
+
+    def save(*_, **__):
+        with tempfile.TemporaryDirectory(dir="."):
+            print("saving", flush=True)
+            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
+
+    Image.Image.save = save
+"""
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_ends_a_long_call_into_a_library_and_leaves_no_file(shell, name):
+    Path("in.ppm").write_bytes(b"P6 2 1 255 abcxyz")
+    Path("out.webp").write_text("earlier")
+    words = "posterize", "in.ppm", "-o", "out.webp"
+    with start_after(STUCK_WHILE_SAVING, *words, preexec_fn=heed_interrupts) as process:
+        try:
+            assert process.stdout.readline() == b"saving\n"
+            assert len(list(Path().iterdir())) == 4
+            time.sleep(0.1)
+            process.send_signal(getattr(signal, name))
+            assert process.wait(60) == 128 + getattr(signal, name)
+        finally:
+            process.kill()
+        assert process.stderr.read() == (b"Interrupted.\n" if name == "SIGINT" else b"")
+    assert sorted(path.name for path in Path().iterdir()) == ["in.ppm", "out.webp"]
+    assert Path("out.webp").read_text() == "earlier"
 
 
 @posix
@@ -65,9 +107,38 @@ def test_long_work_shows_a_bar_on_a_terminal(shell, customers):
     os.close(ours)
 
 
-@posix
-def test_a_closed_pipe_ends_quietly(shell, customers):
-    with start("fit", "-", "-k", "3", "-o", "-") as process:
+# Elsewhere than on Windows: its code page, and its error for a closed pipe.
+AS_ON_WINDOWS = """
+    import errno, io, sys
+
+    class FileIO(io.FileIO):
+        def write(self, data):
+            try:
+                return super().write(data)
+            except BrokenPipeError:
+                raise OSError(errno.EINVAL, "Invalid argument") from None
+
+    if sys.platform != "win32":
+        io.FileIO = FileIO
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(FileIO(1, "w", False)), "cp1252")
+        sys.stderr.reconfigure(encoding="cp1252")
+        from swiftcluster.cli.process import adapt_windows_streams
+
+        adapt_windows_streams()
+"""
+
+
+def test_redirected_text_is_utf8_on_windows(shell):
+    Path("in.csv").write_text("Größe,年齢\n1,5\n9,2\n4,4\n", "utf-8")
+    for stream, words in enumerate([["in.csv"], ["in.csv", "--columns", "nothing"]]):
+        process = start_after(AS_ON_WINDOWS, "fit", *words, "-k", "2", env={"PYTHONIOENCODING": ""})
+        assert "年齢" in process.communicate()[stream].decode("utf-8")
+
+
+@pytest.mark.parametrize("output", [["-o", "-"], []], ids=["rows", "summary"])
+@pytest.mark.parametrize("setup", ["", AS_ON_WINDOWS], ids=["here", "windows"])
+def test_a_closed_pipe_ends_quietly(shell, customers, setup, output):
+    with start_after(setup, "fit", "-", "-k", "3", *output) as process:
         process.stdout.close()
         process.stdin.write(Path("customers.csv").read_bytes())
         process.stdin.close()

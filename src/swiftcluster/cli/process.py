@@ -1,16 +1,26 @@
 """What every command shares: how it fails, and how it treats its process."""
 
 import contextlib
+import errno
 import io
+import os
 import signal
+import socket
+import stat
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
+from swiftcluster.atomic import remove_drafts
 from swiftcluster.wording import printable
+
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_GRACE_SECONDS = 0.4  # How long a command may take to end by itself after a signal.
+_interrupt_reported = threading.Event()
 
 
 class Commands(click.Group):
@@ -26,7 +36,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly.
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            _report_interrupt()
             ctx.exit(128 + signal.SIGINT)
         except MemoryError:
             raise click.ClickException("there is not enough memory for this input") from None
@@ -38,13 +48,68 @@ class Commands(click.Group):
 def _unwinding_on_signals() -> Iterator[None]:
     """Lets a command that is told to end remove its drafts first."""
     with contextlib.ExitStack() as stack:
-        for name in "SIGTERM", "SIGHUP":
-            number = getattr(signal, name, None)
+        for number in _ENDING_SIGNALS:
             ours = threading.current_thread() is threading.main_thread()
-            if number and ours and signal.getsignal(number) == signal.SIG_DFL:
+            if ours and signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, lambda number, _: sys.exit(128 + number))
                 stack.callback(signal.signal, number, signal.SIG_DFL)
         yield
+
+
+def _report_interrupt() -> None:
+    _interrupt_reported.set()
+    with contextlib.suppress(OSError):
+        print("Interrupted.", file=sys.stderr, flush=True)
+
+
+def start_watchdog(abandon: Callable[[int], None]) -> None:
+    """Calls `abandon` with an exit status if the process outlives a signal to end.
+
+    Python runs a signal's handler only once the main thread is back from the library that it is
+    in, and one call to an image encoder or a workbook parser can take many seconds. The wakeup
+    socket hears of the signal at once.
+    """
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach(), warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while (number := receiver.recv(1)[0]) not in (signal.SIGINT, *_ENDING_SIGNALS):
+            pass
+        time.sleep(_GRACE_SECONDS)
+        remove_drafts()
+        if number == signal.SIGINT and not _interrupt_reported.is_set():
+            _report_interrupt()
+        abandon(128 + number)
+
+    threading.Thread(target=watch, name="watchdog", daemon=True).start()
+
+
+class _WindowsPipe(io.FileIO):
+    """Windows reports a write to a pipe whose reader has gone as an invalid argument."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
+            raise
+
+
+def adapt_windows_streams() -> None:
+    """Makes redirected output behave as elsewhere: it is UTF-8, and a closed pipe is broken."""
+    for name in "stdout", "stderr":
+        stream = getattr(sys, name)
+        if stream is None or stream.isatty():
+            continue
+        piped = stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)
+        raw = (_WindowsPipe if piped else io.FileIO)(stream.fileno(), "w", closefd=False)
+        encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
+        text = io.TextIOWrapper(
+            io.BufferedWriter(raw), encoding, stream.errors, line_buffering=name == "stderr"
+        )
+        setattr(sys, name, text)
 
 
 def start_arrow(threads: int | None) -> None:

@@ -1,5 +1,6 @@
 """A progress bar that appears only on a terminal, and only once the work has proved long."""
 
+import atexit
 import sys
 import threading
 from typing import Any, Self
@@ -20,6 +21,7 @@ class Progress(Observer):
     def __enter__(self) -> Self:
         if self._painter:
             self._painter.start()
+            atexit.register(self.__exit__)  # An abandoned command gives the cursor back too.
         return self
 
     def __exit__(self, *_: Any) -> None:
