@@ -3,22 +3,51 @@
 import contextlib
 import importlib.util
 import os
-from collections.abc import Callable, Iterator
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from swiftcluster import ClusterModel, StopRule
+from swiftcluster import Clustering, ClusterModel, StopRule
 
 ITERATIONS = 20
 Job = Callable[[], np.ndarray]
 US = "swiftcluster"
-_MODULES = {"scikit-learn": "sklearn", "intelex": "sklearnex", "faiss": "faiss"}
+ONLY: set[str] = set()  # If not empty, the first words of the peers that `able` lets through.
+BASELINE: Path | None = None  # The `src` folder of another version of this package.
+_MODULES = {
+    "scikit-learn": "sklearn",
+    "intelex": "sklearnex",
+    "faiss": "faiss",
+    "e-means": "faiss.contrib.e_means",
+    "QGKMeans": "rabitqlib",
+}
+_E_MEANS = {"e-means": {}, "e-means 2 passes": {"nepochs": 2}, "e-means 15 passes": {"nepochs": 15}}
 
 
 def installed(name: str) -> bool:
     first = name.split()[0]
-    return importlib.util.find_spec(_MODULES.get(first, first.lower())) is not None
+    try:
+        return importlib.util.find_spec(_MODULES.get(first, first.lower())) is not None
+    except ModuleNotFoundError:  # The package above it is absent too.
+        return False
+
+
+def able(names: Iterable[str], data: np.ndarray, groups: int) -> Iterator[str]:
+    """The peers that were asked for, are installed, and accept this shape."""
+    for name in names:
+        if ONLY and name.split()[0] not in ONLY:
+            continue
+        if not installed(name):
+            print(f"Skipped {name}: it is not installed", file=sys.stderr)
+        elif name == "QGKMeans" and (data.shape[1] < 64 or groups <= 32):
+            print(f"Skipped {name}: it needs 64 columns and 33 groups", file=sys.stderr)
+        else:
+            yield name
 
 
 def _estimator(name: str, groups: int, **options: Any) -> Any:
@@ -26,7 +55,7 @@ def _estimator(name: str, groups: int, **options: Any) -> Any:
 
 
 def _float32(data: np.ndarray) -> np.ndarray:
-    """faiss and SuperKMeans take only float32. Converting is not counted against them."""
+    """Most peers take only float32. Converting is not counted against them."""
     return np.ascontiguousarray(data, np.float32)
 
 
@@ -47,6 +76,47 @@ def _faiss(
     return job
 
 
+def _e_means(data: np.ndarray, groups: int, **options: Any) -> Job:
+    from faiss.contrib.e_means import NumpyEmeans
+
+    rows = _float32(data)
+
+    def job() -> np.ndarray:
+        model = NumpyEmeans(rows.shape[1], groups, **options)
+        centers, _ = model.train(rows)
+        model.assign(rows)  # The labels from training are of centres that were still moving.
+        return centers
+
+    return job
+
+
+def _qgkmeans(data: np.ndarray, groups: int) -> Job:
+    from rabitqlib import QGKMeans
+
+    rows = _float32(data)
+
+    def job() -> np.ndarray:
+        model = QGKMeans(rows.shape[1], groups, final_assignment="exact", min_points_per_centroid=1)
+        model.train(rows)
+        return model.centroids
+
+    return job
+
+
+def _clostera(data: np.ndarray, groups: int) -> Job:
+    import faiss
+    from clostera import Clusterer
+
+    rows = _float32(data)
+
+    def job() -> np.ndarray:
+        centers = Clusterer(k=groups, metric="l2").fit(rows).dense_centers_
+        faiss.knn(rows, centers, 1)  # Its own `predict` may measure codes instead of rows.
+        return centers
+
+    return job
+
+
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
     """Keeps warnings that compiled code prints out of the tables."""
@@ -60,7 +130,7 @@ def _silenced() -> Iterator[None]:
         os.close(nowhere)
 
 
-def _superkmeans(data: np.ndarray, groups: int, **options: Any) -> Job:
+def _superkmeans(data: np.ndarray, groups: int, labelled: bool = False, **options: Any) -> Job:
     from superkmeans import SuperKMeans
 
     rows = _float32(data)
@@ -69,7 +139,7 @@ def _superkmeans(data: np.ndarray, groups: int, **options: Any) -> Job:
         with _silenced():
             model = SuperKMeans(groups, rows.shape[1], **options)
             centers = model.train(rows)
-            if not options:
+            if labelled:
                 model.assign_training_points(rows, centers)
         return centers
 
@@ -119,9 +189,41 @@ def by_default(name: str, data: np.ndarray, groups: int, **options: Any) -> Job:
     if name == "faiss":
         return _faiss(data, groups)
     if name == "SuperKMeans":
-        return _superkmeans(data, groups)
+        return _superkmeans(data, groups, labelled=True)
+    if name in ("SuperKMeans flat", "SuperKMeans hierarchical"):
+        return _superkmeans(data, groups, labelled=True, hierarchical=name != "SuperKMeans flat")
+    if name in _E_MEANS:
+        return _e_means(data, groups, **_E_MEANS[name])
+    if name == "QGKMeans":
+        return _qgkmeans(data, groups)
+    if name == "clostera":
+        return _clostera(data, groups)
     model = _estimator(name, groups, random_state=0, **options)
     return lambda: model.fit(data).cluster_centers_
+
+
+_BASELINE_SCRIPT = """
+import sys, time, numpy as np, swiftcluster
+model, began = swiftcluster.ClusterModel(np.load("rows.npy"), int(sys.argv[1])), time.perf_counter()
+np.save("centers.npy", model.run(0).centers)
+print(time.perf_counter() - began)
+"""
+
+
+def baseline(data: np.ndarray, groups: int) -> tuple[float, np.ndarray]:
+    """The time and the centres of one default call of `BASELINE`, with any compiling it needs."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "rows.npy"), data)
+        command = [sys.executable, "-c", _BASELINE_SCRIPT, str(groups)]
+        environment = os.environ | {"PYTHONPATH": str(BASELINE)}
+        seconds = float(subprocess.check_output(command, cwd=folder, env=environment))
+        return seconds, np.load(Path(folder, "centers.npy"))
+
+
+def fitted_to(centers: np.ndarray) -> Clustering:
+    """A clustering that measures rows from the given centres, whoever found them."""
+    distinct = np.unique(np.asarray(centers, np.float64), axis=0)
+    return ClusterModel(distinct, len(distinct), initialization_rule=distinct).run()
 
 
 def predictor(name: str, data: np.ndarray, centers: np.ndarray) -> Job:
@@ -142,9 +244,7 @@ def predictor(name: str, data: np.ndarray, centers: np.ndarray) -> Job:
 
 def inertia(data: np.ndarray, centers: np.ndarray) -> float:
     """Recomputed on all rows, in float64, whoever found the centres."""
-    distinct = np.unique(np.asarray(centers, np.float64), axis=0)
-    fitted = ClusterModel(distinct, len(distinct), initialization_rule=distinct).run()
-    return float(np.square(fitted.own_distances(data)[1]).sum())
+    return float(np.square(fitted_to(centers).own_distances(data)[1]).sum())
 
 
 def distinct_rows(data: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The table of workloads. Each uses real data from a folder where it finds it, else generated."""
 
-from collections.abc import Callable, Iterator
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -76,6 +78,36 @@ def patches(folder: Path | None, side: int, rows: int) -> np.ndarray:
     return np.concatenate(cut)[:rows].astype(np.float32)
 
 
+class UnavailableError(Exception):
+    """Real data that has no generated stand-in cannot be had."""
+
+
+_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+@functools.lru_cache(1)
+def token_embeddings(model: str = _MINILM) -> np.ndarray:
+    """The word-embedding matrix of a model on Hugging Face, which is downloaded once."""
+    try:
+        from huggingface_hub import hf_hub_download
+        from safetensors import safe_open
+
+        path = hf_hub_download(model, "model.safetensors")
+    except Exception as error:  # The hub's failures share no narrower class.
+        reason = str(error).strip().partition("\n")[0]
+        raise UnavailableError(f"cannot get {model}: {reason}") from error
+    with safe_open(path, "numpy") as tensors:
+        names = tensors.keys()
+        (name,) = (n for n in names if n.endswith(("word_embeddings.weight", "wte.weight")))
+        return tensors.get_tensor(name).astype(np.float32, copy=False)
+
+
+def subvectors(columns: int, rows: int) -> np.ndarray:
+    """The first columns of random tokens, as one part of a product quantizer sees them."""
+    tokens = token_embeddings()
+    return tokens[np.random.default_rng(5).permutation(len(tokens))[:rows], :columns]
+
+
 def find(folder: Path | None, file: str) -> Path | None:
     return next(folder.rglob(file), None) if folder else None
 
@@ -135,6 +167,26 @@ OTHER_SHAPES = [
     Workload("codebook", 4096, lambda _: embeddings(100_001, 129, 2000)),
 ]
 
+# Real embeddings and patches at a large k. Never tune on the two that are held out.
+CODEBOOKS = [
+    Workload("patches4", 200, lambda folder: patches(folder, 4, 59_501)),
+    *(workload for workload in WORKLOADS if workload.name == "clinc"),
+    Workload("patches8", 1024, lambda folder: patches(folder, 8, 64_009)),
+    Workload("tokens-quarter", 1024, lambda _: token_embeddings()[::4].copy()),
+    Workload("tokens", 4096, lambda _: token_embeddings()),
+    Workload("held-out-bert", 512, lambda _: token_embeddings("google-bert/bert-base-uncased")),
+    Workload("held-out-gpt2", 1024, lambda _: token_embeddings("distilbert/distilgpt2")),
+]
+LARGE_CODEBOOK = Workload("tokens-10k", 10_000, lambda _: subvectors(96, 250_000))
+# Each token's 384 columns make four rows.
+HUGE_CODEBOOK = Workload(
+    "tokens-64k", 65_536, lambda _: token_embeddings().reshape(-1, 96)[: 10**6]
+)
+SUBVECTORS = [
+    Workload(f"subvectors-{columns}", 256, lambda _, columns=columns: subvectors(columns, 65_536))
+    for columns in (4, 8, 16, 32)
+]
+
 ONLY: set[str] = set()  # If not empty, the workloads that were asked for.
 _SMALL = {"peony", "iris"}
 
@@ -160,3 +212,17 @@ def tables(
             title, data = workload.load(folder)
             rows = max(10_000, len(data) // 10) if quick else len(data)
             yield Table(title, data[:rows], workload.groups)
+
+
+def available(wanted: Iterable[Workload], folder: Path | None, quick: bool) -> Iterator[Table]:
+    """Those that were asked for and can be had. `quick` cuts the groups as well as the rows."""
+    for workload in wanted:
+        if ONLY and workload.name not in ONLY:
+            continue
+        try:
+            title, data = workload.load(folder)
+        except UnavailableError as error:
+            print(f"Skipped {workload.name}: {error}", file=sys.stderr)
+            continue
+        step = 10 if quick else 1
+        yield Table(title, np.ascontiguousarray(data[::step]), max(64, workload.groups // step))
