@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 _drafts: set[Path] = set()
 
@@ -16,6 +17,13 @@ def check_outputs(outputs: Iterable[str | Path], inputs: Iterable[str | Path | i
             raise ValueError(f"{output} is an input, and is never overwritten; choose another name")
         if Path(output).exists() and not os.access(output, os.W_OK):
             raise PermissionError(f"cannot write {output}: it is read-only")
+        if Path(output).is_file():
+            try:
+                Path(output).open("ab").close()
+            except PermissionError:  # Windows locks what Excel has open.
+                raise PermissionError(
+                    f"cannot write {output}: it is open in another program; close it"
+                ) from None
         if (final := os.path.realpath(output)) in taken:
             raise ValueError(f"two outputs would both be written to {output}; rename one")
         taken.add(final)
@@ -63,3 +71,15 @@ def _remove(draft: Path) -> None:
     with contextlib.suppress(OSError):
         draft.unlink()
     _drafts.discard(draft)
+
+
+@contextlib.contextmanager
+def writing(draft: Path, name: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Opens a draft. A failure to write it names the file that it is to become."""
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+    except OSError as error:
+        if error.errno is None:  # It already has a message, about an input that was being read.
+            raise
+        raise OSError(f"cannot write {name}: {error.strerror or error}") from None

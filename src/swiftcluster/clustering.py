@@ -13,6 +13,7 @@ from swiftcluster.solver.solve import Solution
 
 if TYPE_CHECKING:
     from swiftcluster.explain.summary import Summary
+    from swiftcluster.model_file import Saved
 
 
 class Clustering:
@@ -103,12 +104,18 @@ class Clustering:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes everything but `group_ids` to a file of plain data, for `swiftcluster.load`."""
         from swiftcluster import model_file
+        from swiftcluster.atomic import replacing, writing
+
+        saved = self.saved()
+        with replacing(path) as draft, writing(draft, path) as stream:
+            model_file.write(stream, saved)
+
+    def saved(self) -> "Saved":
+        """What a model file holds."""
+        from swiftcluster.model_file import Saved
 
         figures = self._column_figures()
-        saved = model_file.Saved(
-            self._solution, self.centers, self.means, figures, self._preparation
-        )
-        model_file.write(path, saved)
+        return Saved(self._solution, self.centers, self.means, figures, self._preparation)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the summary's figures in place of the data that they come from."""
@@ -127,7 +134,7 @@ class Clustering:
         return figures
 
     def _measured(self, data: Any, measure: str) -> Any:
-        if not kinds.may_be_large(data, kinds.NO_LIMIT):
+        if kinds.is_at_hand(data):
             return getattr(self.predictor, measure)(data)
         from swiftcluster.data.predicting import measured
 

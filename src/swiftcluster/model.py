@@ -12,10 +12,13 @@ from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import SILENT, InitializationRule, Observer, Problem, Run
 from swiftcluster.core.stopping import Limits, StopRule
-from swiftcluster.data import arrays, kinds, options, schema
-from swiftcluster.data.dataset import Dataset, MemoryDataset, OpenDataset
+from swiftcluster.data import arrays, kinds, options
+from swiftcluster.data.dataset import Dataset, OpenDataset
+from swiftcluster.data.opening import Request, open_dataset
 from swiftcluster.data.preparation import Preparation
+from swiftcluster.data.schema import Rows, Schema
 from swiftcluster.diagnostics import Diagnostics
+from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.solver.solve import Solution, solve
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
 
 _RULE_NAMES = {rule.value: rule for rule in InitializationRule}
+_SIZES, _FIXED, _START = map(Option, ["group_size", "fixed_centers", "initialization_rule"])
 
 
 class ClusterModel:
@@ -34,17 +38,15 @@ class ClusterModel:
     ([1, 1, 0, 0, 0], [11.0, 0.5])
 
     Args:
-        data: n observations of m variables: an array, a pandas, Polars or Arrow table, a mapping
-            from names to columns, a SciPy sparse matrix, one or more paths, or a Dask array
-            or frame.
+        data: n observations of m variables: an array or tensor, a SciPy sparse matrix, a table,
+            paths or URLs, an Arrow stream or other iterable of batches, or Dask data.
         number_of_groups: k.
         initialization_rule: "av", "forgy", "random_partitions", or k starting centres.
         stopping_rules: The run ends when any is met.
         show_diagnostics: Print a line for each iteration.
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
             optimum than one descent finds.
-        weights: A weight of w counts the row w times. For files and Dask frames, it may be
-            the name of a column.
+        weights: A weight of w counts the row w times. For a table, it may be a column's name.
         metric: "euclidean", or "cosine" to group rows by direction.
         scale: "none", or "standard" to bring each numeric column to mean 0 and deviation 1.
         missing: "error", or "ignore" to measure a row on the values it has. A row with none
@@ -54,7 +56,8 @@ class ClusterModel:
         fixed_centers: Centres, in the data's own units, that the first groups keep.
         column_names: Names for the columns of an array.
         threads: By default, the CPUs that this process may use.
-        columns: The columns of a file to cluster. By default its vector column, or else all.
+        columns: The columns to cluster. By default a vector column, or else all of a frame's,
+            and those of a file that the command line would take.
         memory_limit: Bytes, or a size such as "2GB". Rows that do not fit are streamed. By
             default, half of the machine's or container's memory.
         scratch: The folder for what does not fit. By default, the system's temporary one.
@@ -105,25 +108,23 @@ class ClusterModel:
             options.one_of(missing, options.MISSING, "missing"),
         )
         room = kinds.Room(memory_limit, scratch)
-        if client is not None or columns is not None or kinds.may_be_large(data, room):
-            from swiftcluster.data.opening import Request, dataset_for
-
-            copied = metric == "cosine" or scale == "standard"
-            request = Request(
+        copied, gaps = metric == "cosine" or scale == "standard", missing == "ignore"
+        dataset = open_dataset(
+            data,
+            Request(
                 weights,
                 columns,
                 column_names,
                 categorical,
+                gaps,
                 group_size,
                 groups,
                 copied,
                 room,
                 client,
                 threads,
-            )
-            dataset = dataset_for(data, request)
-        else:
-            dataset = MemoryDataset(*schema.read(data, column_names, categorical, threads), weights)
+            ),
+        )
         preparation = Preparation(dataset.schema, *steps)
         if metric == "cosine" and scale == "standard" and arrays.is_sparse(data):
             raise ValueError(
@@ -133,10 +134,11 @@ class ClusterModel:
         fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.schema)
         _check_rows(dataset.count, groups, fixed)
         if group_size is not None:
-            if weights is not None:
-                raise ValueError(
-                    "group_size cannot be combined with weights, since a row that counts several "
-                    "times cannot be split between groups; repeat the rows instead"
+            if weights is not None or (isinstance(data, Rows) and data.weights):
+                raise OptionError(
+                    _SIZES,
+                    " cannot be combined with weights, since a row that counts several "
+                    "times cannot be split between groups; repeat the rows instead",
                 )
             group_size = options.as_size_limits(group_size)
             if missing == "error":  # Otherwise it is not yet known how many rows get a group.
@@ -245,31 +247,34 @@ def _check_rows(rows: int, groups: int, fixed: Array | None) -> None:
         )
 
 
-def _as_fixed(points: Any, groups: int, columns: schema.Schema) -> Array | None:
-    centers = columns.centers(points, "fixed_centers")
+def _as_fixed(points: Any, groups: int, columns: Schema) -> Array | None:
+    centers = columns.centers(points, _FIXED)
     if len(centers) > groups:
-        raise ValueError(
-            f"fixed_centers has {len(centers)} centres, more than the {groups} groups "
-            "that they count towards; ask for more groups"
+        raise OptionError(
+            _FIXED,
+            f" has {len(centers)} centres, more than the {groups} groups "
+            "that they count towards; ask for more groups",
         )
     return centers if len(centers) else None
 
 
 def _as_start(
-    rule: Any, groups: int, fixed: Array | None, columns: schema.Schema
+    rule: Any, groups: int, fixed: Array | None, columns: Schema
 ) -> InitializationRule | Array:
     if isinstance(rule, str):
         return _RULE_NAMES[options.one_of(rule, _RULE_NAMES, "initialization_rule")]
-    centers = columns.centers(rule, "initialization_rule")
+    centers = columns.centers(rule, _START)
     if fixed is not None and len(fixed) + len(centers) == groups:
         return np.concatenate([fixed, centers])
     if len(centers) != groups:
-        raise ValueError(
-            f"initialization_rule has {len(centers)} centres; give one for each of {groups} groups"
+        raise OptionError(
+            _START, f" has {len(centers)} centres; give one for each of {groups} groups"
         )
     if fixed is not None and (centers[: len(fixed)] != fixed).any():
-        raise ValueError(
-            "initialization_rule does not begin with fixed_centers; make them agree, "
-            f"or give just the {groups - len(fixed)} centres that are free"
+        raise OptionError(
+            _START,
+            " does not begin with ",
+            _FIXED,
+            f"; make them agree, or give just the {groups - len(fixed)} centres that are free",
         )
     return centers

@@ -6,12 +6,11 @@ import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 import swiftcluster
-from swiftcluster.atomic import replacing
 from swiftcluster.core.problem import Iteration
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.data import options
@@ -45,7 +44,7 @@ class _OtherFileError(ValueError):
     """The file may be sound, but this version cannot use it."""
 
 
-def write(path: str | os.PathLike[str], saved: Saved) -> None:
+def write(file: IO[bytes], saved: Saved) -> None:
     solution, preparation = saved.solution, saved.preparation
     members = {name: array for name, array in _arrays(saved) if array is not None}
     header = {
@@ -64,7 +63,7 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
         "stop_reason": solution.reason,
         "arrays": list(members),
     }
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_member(_HEADER), json.dumps(header, indent=1))
         for name, array in members.items():
             with archive.open(_member(f"{name}.npy"), "w", force_zip64=True) as stream:

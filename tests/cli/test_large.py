@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from tests.large.places import blobs
+from tests.data.places import blobs
 
 STREAMED = "--memory-limit", "200kB"
 DATA = blobs(4000).round(3)
@@ -122,7 +122,6 @@ def test_what_needs_memory_is_refused_with_the_reason(shell):
     for words in (
         ("--report", "r.html"),
         ("-o", "o.xlsx"),
-        ("--categorical", "note"),
         ("--max-size", 3000),
     ):
         assert "above the memory limit" in shell.error("fit", "in.csv", "-k", 2, *STREAMED, *words)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from swiftcluster import ClusterModel, load
+from swiftcluster import ClusterModel, load, model_file
 
 pytestmark = pytest.mark.usefixtures("customers")
 
@@ -111,11 +111,16 @@ def test_categories_match_in_any_case(shell):
 
 
 def test_a_model_that_tells_cases_apart_still_does(shell):
-    data = {"unit": ["mW", "MW"] * 3, "x": [1] * 6}
-    clustering = ClusterModel(data, 2, categorical=["unit"]).run(0)
-    clustering.save("m")
+    """As one that 0.1.0 fitted on a frame does."""
+    fit = ClusterModel({"unit": ["a", "b"] * 3, "x": [1] * 6}, 2, categorical=["unit"]).run(0)
+    saved = fit.saved()
+    schema = saved.preparation.schema._replace(categories={"unit": ("mW", "MW")})
+    with Path("m").open("wb") as file:
+        model_file.write(
+            file, saved._replace(preparation=saved.preparation._replace(schema=schema))
+        )
     Path("next.csv").write_text("unit,x\nmW,1\nMW,1\n")
-    assert groups_in(shell.ok("predict", "m", "next.csv")) == [*map(str, clustering.group_ids[:2])]
+    assert groups_in(shell.ok("predict", "m", "next.csv")) == [*map(str, fit.group_ids[:2])]
 
 
 def test_gaps_in_new_rows_are_reported(shell, customers):

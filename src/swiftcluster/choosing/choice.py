@@ -10,6 +10,7 @@ from swiftcluster.clustering import Clustering
 from swiftcluster.core.problem import SILENT, Observer, Run
 from swiftcluster.data.options import positive_count
 from swiftcluster.diagnostics import Diagnostics
+from swiftcluster.errors import Option, OptionError
 from swiftcluster.model import ClusterModel
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.solver import path
@@ -98,9 +99,10 @@ def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:
     if not isinstance(options.get("initialization_rule", ""), str):
         raise ValueError("starting centres settle the number of groups; name a rule instead")
     if options.get("group_size") is not None:
-        raise ValueError(
-            "group_size cannot be combined with choosing k, since the limits would decide the "
-            "scores; choose k first, then fit with the limits"
+        raise OptionError(
+            Option("group_size"),
+            " cannot be combined with choosing k, since the limits would decide the "
+            "scores; choose k first, then fit with the limits",
         )
     if options.get("checkpoint") is not None:
         raise ValueError("a checkpoint holds one descent; choose k first, then fit with it")

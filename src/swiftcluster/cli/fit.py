@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from swiftcluster.cli.options import groups_only_option, reading_options
-from swiftcluster.tables.formats import STANDARD_STREAM
+from swiftcluster.formats.names import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from swiftcluster.explain.findings import Findings
-    from swiftcluster.tables.sheet import ReadOptions
+    from swiftcluster.formats.batch import ReadOptions
 
 _RULES = ("av", "forgy", "random_partitions")
 _COUNT = click.IntRange(min=1)
@@ -121,32 +121,29 @@ def fit(
 ) -> None:
     """Find the groups in a table, and say how they differ.
 
-    FILE is CSV, TSV, JSON Lines (each may be gzipped), Parquet, .xlsx or .npy, or - for standard
-    input. Several files, or a folder of them, are read as one table.
+    FILE is CSV, TSV, JSON, Parquet, Arrow, .xlsx, .npy, .npz or safetensors, a URL of one, or - for
+    standard input. Several files, a folder or a pattern are read as one table.
     """
+    from swiftcluster.atomic import writing
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
-    from swiftcluster.cli.running import cluster
+    from swiftcluster.cli.running import cluster, loaded_for
     from swiftcluster.cli.workers import connected
+    from swiftcluster.data.table import Table
     from swiftcluster.explain.findings import Findings
+    from swiftcluster.formats.cleaning.columns import columns_named
+    from swiftcluster.formats.files import find_files
+    from swiftcluster.formats.writing import output_format
     from swiftcluster.sources.budget import budget_of
-    from swiftcluster.tables import writing
-    from swiftcluster.tables.columns import Wishes, choose_columns, columns_named
-    from swiftcluster.tables.grouping import Grouping, check_streamable
-    from swiftcluster.tables.loading import load_table
-    from swiftcluster.tables.parts import Parts
 
     _check_together(options, output, report, model, as_json)
-    form = None if output is None else writing.output_format(output, options["groups_only"])
-    parts = Parts(files, reading, budget_of(options["memory_limit"], options["scratch"]))
-    check_streamable(parts, form)
-    if parts.large and report:
-        raise ValueError(
-            "--report shows rows from all over the table, and the data is above the memory limit; "
-            "leave it out, or raise --memory-limit"
-        )
-    inputs = [*parts.paths, *(name for name in (options["init"], options["fixed_centers"]) if name)]
-    piped, wishes = output == STANDARD_STREAM, Wishes(*(options[name] for name in Wishes._fields))
+    form = None if output is None else output_format(output, options["groups_only"])
+    budget, found = budget_of(options["memory_limit"], options["scratch"]), find_files(files)
+    inputs = [
+        *(file.path for file in found),
+        *filter(None, [options["init"], options["fixed_centers"]]),
+    ]
+    piped = output == STANDARD_STREAM
     with (
         outputs.drafts([output, report, model], inputs) as drafts,
         Progress(not options["diagnostics"] and not (piped and sys.stdout.isatty())) as progress,
@@ -155,36 +152,34 @@ def fit(
             *(options[name] for name in ("scheduler", "workers", "threads", "scratch"))
         ) as client:
             progress.show("Reading")
-            loaded = load_table(
-                parts, lambda table: choose_columns(table, wishes), options["missing"] == "ignore"
-            )
-            table, outline, choice, features = loaded
-            labels = columns_named(table, options["report_columns"])
-            if form:
-                writing.check_writable(table, form)
-            options |= {"scale": options["scale"] or choice.default_scale(table), "client": client}
+            table = Table(found, budget, reading)
+            if table.large and report:
+                raise ValueError(
+                    "--report shows rows from all over the table, and the data is above the memory "
+                    "limit; leave it out, or raise --memory-limit"
+                )
+            outputs.check_form(table, form)
+            labels = columns_named(table.first.batch, options["report_columns"])
+            loaded = loaded_for(table, options)
             progress.show("Clustering")
-            clustering, selection = cluster(features, choice.categorical, options, progress)
+            clustering, selection = cluster(loaded, options | {"client": client}, progress)
         progress.show("Describing the groups")
-        findings = Findings(loaded, clustering, selection)
+        findings = Findings(loaded, clustering, selection, scale_given=bool(options["scale"]))
         if output and form:
-            grouped = (
-                Grouping(parts, clustering, form)
-                if parts.large
-                else [(table, *findings.assignments)]
-            )
-            with outputs.opened(output, drafts) as stream:
-                for done in writing.write_table(grouped, stream, form):
-                    progress.show("Writing", done / outline.count)
+            for done in outputs.write_rows(table, findings.grouped(), output, form, drafts):
+                progress.show("Writing", done / loaded.outline.count)
         if model:
-            clustering.save(drafts[model])
+            from swiftcluster import model_file
+
+            with writing(drafts[model], model) as stream:
+                model_file.write(stream, clustering.saved())
         if report:
             progress.show("Drawing the report")
             from swiftcluster.explain.report import report_page
 
-            with outputs.opened(report, drafts) as stream:
+            with writing(drafts[report], report) as stream:
                 stream.write(report_page(findings, labels).encode(errors="backslashreplace"))
-        parts.check()
+        table.check()
     _tell(findings, as_json, piped, list(drafts))
 
 

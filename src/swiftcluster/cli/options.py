@@ -30,12 +30,14 @@ groups_only_option = click.option(
 _READING = [
     click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="What separates fields."),
     click.option("--decimal", metavar=".|,", callback=_decimal, help="The decimal mark."),
-    click.option("--encoding", metavar="NAME", help="Needed unless UTF-8, UTF-16 or Windows-1252."),
+    click.option("--encoding", metavar="NAME", help="Of text, where the guess is wrong."),
     click.option("--header/--no-header", default=None, help="Whether the first row has names."),
     click.option(
         "--skip-rows", type=click.IntRange(min=0), metavar="N", help="Rows above the table."
     ),
-    click.option("--sheet", metavar="NAME", help="Of a workbook; by default the first table."),
+    click.option(
+        "--sheet", metavar="NAME", help="Of a workbook, or an array in a file of several."
+    ),
     click.option(
         "--threads", type=click.IntRange(min=1), metavar="N", help="By default, all CPUs."
     ),
@@ -56,7 +58,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         from swiftcluster.cli.process import start_arrow
 
         start_arrow(options["threads"])
-        from swiftcluster.tables.sheet import ReadOptions
+        from swiftcluster.formats.batch import ReadOptions
 
         reading = ReadOptions(*(options.pop(name) for name in ReadOptions._fields))
         command(reading=reading, **options)

@@ -2,12 +2,15 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import Any
 
-from swiftcluster.atomic import check_outputs, replacing
-from swiftcluster.tables.formats import STANDARD_STREAM
+from swiftcluster.atomic import check_outputs, replacing, writing
+from swiftcluster.data.table import Table
+from swiftcluster.formats.names import STANDARD_STREAM
+from swiftcluster.formats.writing import Form, Grouped, check_writable, write_table
+from swiftcluster.wording import printable
 
 _STANDARD_INPUT = 0
 
@@ -21,16 +24,40 @@ def drafts(outputs: Sequence[str | None], inputs: Sequence[str]) -> Iterator[dic
         yield {name: stack.enter_context(replacing(name)) for name in names}
 
 
-@contextlib.contextmanager
-def opened(name: str, drafted: dict[str, Path]) -> Iterator[IO[bytes]]:
-    if name == STANDARD_STREAM:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    try:
-        with drafted[name].open("wb") as stream:
-            yield stream
-    except OSError as error:
-        if error.errno is None:  # It already has a message, about an input that was being read.
-            raise
-        raise OSError(f"cannot write {name}: {error.strerror or error}") from None
+def check_form(table: Table, form: Form | None) -> None:
+    """Refuses, before any long work, a format that cannot hold the table."""
+    if form and form.kind == "xlsx" and table.large:
+        raise ValueError(
+            "a workbook is made in memory, and the data is above the memory limit; write another "
+            "format, or raise the limit"
+        )
+    if form:
+        check_writable(table.held, form)
+
+
+def write_rows(
+    table: Table, grouped: Iterable[Grouped], name: str, form: Form, drafted: dict[str, Path]
+) -> Iterator[int]:
+    """Writes a table with its groups, and yields the rows done as it goes."""
+    encodings = {each.batch.encoding if each.batch.delimiter else "utf-8" for each in table.held}
+    if len(encodings - {None}) > 1:
+        form = form._replace(encoding="utf-8-sig")
+    if name != STANDARD_STREAM:
+        with writing(drafted[name], name) as stream:
+            yield from write_table(grouped, stream, form, table.batches)
+    elif sys.stdout.isatty():
+        yield from write_table(grouped, _Terminal(), form._replace(encoding="utf-8"), table.batches)
+    else:
+        yield from write_table(grouped, sys.stdout.buffer, form, table.batches)
+    sys.stdout.flush()
+
+
+class _Terminal:
+    """Shows UTF-8 with its control characters spelled out, so that no cell can drive a terminal."""
+
+    def write(self, text: Any) -> None:
+        sys.stdout.write("\n".join(map(printable, str(text, "utf-8").split("\n"))))
+
+    def writelines(self, texts: Iterable[Any]) -> None:
+        for text in texts:
+            self.write(text)

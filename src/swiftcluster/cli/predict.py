@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from swiftcluster.cli.options import groups_only_option, reading_options
-from swiftcluster.tables.formats import STANDARD_STREAM
+from swiftcluster.formats.names import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from swiftcluster.tables.sheet import ReadOptions
+    from swiftcluster.formats.batch import ReadOptions
 
 
 @click.command(short_help="Put new rows in the groups of a saved model.")
@@ -38,32 +38,34 @@ def predict(
     from swiftcluster import load
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
+    from swiftcluster.data.table import Table
+    from swiftcluster.explain.prediction import Prediction
+    from swiftcluster.formats.files import find_files
+    from swiftcluster.formats.writing import output_format
     from swiftcluster.sources.budget import budget_of
-    from swiftcluster.tables import writing
-    from swiftcluster.tables.grouping import Grouping
-    from swiftcluster.tables.parts import Parts
     from swiftcluster.wording import counted, listed, printable
 
     if as_json and output == STANDARD_STREAM:
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
     if output is None and not as_json:
         output = STANDARD_STREAM
-    form = None if output is None else writing.output_format(output, groups_only)
-    parts = Parts(files, reading, budget_of(memory_limit, scratch))
+    form = None if output is None else output_format(output, groups_only)
+    budget, found = budget_of(memory_limit, scratch), find_files(files)
     with (
-        outputs.drafts([output], [model, *parts.paths]) as drafts,
+        outputs.drafts([output], [model, *(file.path for file in found)]) as drafts,
         Progress(not (output == STANDARD_STREAM and sys.stdout.isatty())) as progress,
     ):
         progress.show("Finding each row's group")
-        grouping = Grouping(parts, load(model, threads=threads), form)
+        clustering, table = load(model, threads=threads), Table(found, budget, reading)
+        outputs.check_form(table, form)
+        prediction = Prediction(table, clustering)
         if output and form:
-            with outputs.opened(output, drafts) as stream:
-                for done in writing.write_table(grouping, stream, form):
-                    progress.show(f"Writing: {counted(done, 'row')}")
+            for done in outputs.write_rows(table, prediction, output, form, drafts):
+                progress.show(f"Writing: {counted(done, 'row')}")
         else:
-            for _ in grouping:
+            for _ in prediction:
                 pass
-    rows, sizes, notes = grouping.outline.count, grouping.sizes.tolist(), grouping.notes
+    rows, sizes, notes = prediction.outline.count, prediction.sizes.tolist(), prediction.notes
     ungrouped = rows - sum(sizes)
     if as_json:
         figures = {"rows": rows, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}

@@ -16,8 +16,10 @@ from typing import Any
 import click
 
 from swiftcluster.atomic import remove_drafts
+from swiftcluster.errors import Option, OptionError
 from swiftcluster.wording import printable
 
+_FLAGS = {"group_size": "--min-size or --max-size", "initialization_rule": "--init"}
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _GRACE_SECONDS = 0.4  # How long a command may take to end by itself after a signal.
 _interrupt_reported = threading.Event()
@@ -41,7 +43,13 @@ class Commands(click.Group):
         except MemoryError:
             raise click.ClickException("there is not enough memory for this input") from None
         except (ValueError, TypeError, OSError, ImportError) as error:
-            raise click.ClickException(printable(" ".join(str(error).splitlines()))) from None
+            message = error.worded(_flag) if isinstance(error, OptionError) else str(error)
+            raise click.ClickException(printable(" ".join(message.splitlines()))) from None
+
+
+def _flag(option: Option) -> str:
+    flag = _FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")
+    return flag if option.value is None else f"{flag} {option.value}"
 
 
 @contextlib.contextmanager

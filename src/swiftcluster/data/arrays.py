@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from swiftcluster.core.values import LARGEST_VALUE
+from swiftcluster.errors import Option, OptionError, about
 from swiftcluster.numeric import Array
 
 Matrix: TypeAlias = Any  # A two-dimensional NumPy array, or a canonical SciPy CSR array.
@@ -24,6 +25,11 @@ def real_array(data: Any, name: str) -> Array:
     if type(data) is not np.ndarray:
         if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
             data = np.ma.filled(data.astype(np.float64), np.nan)
+        if hasattr(data, "detach"):  # A Torch tensor. NumPy has no gradients, nor bfloat16.
+            data = data.detach().cpu()
+            data = (
+                data.float() if "float8" in (kind := str(data.dtype)) or "bfloat" in kind else data
+            )
         try:
             data = np.asarray(data)
         except ValueError:
@@ -119,7 +125,7 @@ def slabs(values: Matrix, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
 
 def check_values(
     values: Matrix,
-    name: str = "the data",
+    name: str | Option = "the data",
     columns: Sequence[str] | None = None,
     *,
     gaps: bool = False,
@@ -140,19 +146,21 @@ def check_values(
                 row = int(np.searchsorted(values.indptr, row, "right")) - 1
             place = _at((start + row, columns[column] if columns else column))
             if np.isnan(value) and name == "the data":
-                remedy = _NO_SPARSE_GAPS if sparse else 'fill it in, or fit with missing="ignore"'
-                raise ValueError(f"the data has a missing value (NaN){place}; {remedy}") from None
+                cause = f"the data has a missing value (NaN){place}; "
+                remedy = "fill it in, or fit with ", Option("missing", "ignore")
+                raise OptionError(cause, *([_NO_SPARSE_GAPS] if sparse else remedy)) from None
             _refuse(value, name, place)
 
 
-def _refuse(value: float, name: str, place: str) -> NoReturn:
+def _refuse(value: float, name: str | Option, place: str) -> NoReturn:
     if np.isfinite(value):
-        raise ValueError(
-            f"{name} has {value:g}{place}, outside the range of +-{LARGEST_VALUE:g} "
-            "in which squared distances can be added up; rescale it"
+        raise about(
+            name,
+            f" has {value:g}{place}, outside the range of +-{LARGEST_VALUE:g} "
+            "in which squared distances can be added up; rescale it",
         ) from None
     word = "NaN" if np.isnan(value) else "infinity"
-    raise ValueError(f"{name} has {word}{place}; remove or replace it") from None
+    raise about(name, f" has {word}{place}; remove or replace it") from None
 
 
 def check_resolution(values: Matrix, name: str = "the data") -> None:
@@ -163,6 +171,19 @@ def check_resolution(values: Matrix, name: str = "the data") -> None:
             f"{name} spans a range of only {span:g}, below the {_SMALLEST_SPAN:g} "
             "at which squared distances vanish; rescale it"
         ) from None
+
+
+def check_separation(values: Matrix) -> None:
+    """Refuses values that are too close to tell apart, and so pass for equal rows."""
+    check_resolution(values)
+    cells = values.data[:, None] if is_sparse(values) else values
+    for column in cells.T if cells.dtype == np.float64 else ():
+        steps = np.diff(np.unique(column[np.abs(column) < 1e20 * _SMALLEST_SPAN]))
+        if (step := steps.min(initial=1)) < _SMALLEST_SPAN:
+            raise ValueError(
+                f"the data has values that differ by only {step:g}, below the range of "
+                f"{_SMALLEST_SPAN:g} at which squared distances vanish; rescale or round them"
+            ) from None
 
 
 def as_weights(weights: Any, rows: int) -> Array:
@@ -199,12 +220,13 @@ def check_weights_shape(shape: tuple[int, ...], rows: int) -> None:
         raise ValueError(f"weights has shape {shape}; give one for each of the {rows} rows")
 
 
-def as_centers(centers: Any, columns: int, name: str) -> Array:
-    points = np.array(as_dense(as_matrix(centers, name)), np.float64, order="C")
+def as_centers(centers: Any, columns: int, name: str | Option) -> Array:
+    points = np.array(as_dense(as_matrix(centers, str(name))), np.float64, order="C")
     if points.shape[1] != columns:
-        raise ValueError(
-            f"{name} has shape {points.shape}, but the data has {columns} columns; "
-            "give one row for each centre"
+        raise about(
+            name,
+            f" has shape {points.shape}, but the data has {columns} columns; "
+            "give one row for each centre",
         )
     check_values(points, name)
     return points

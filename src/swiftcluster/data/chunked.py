@@ -44,23 +44,24 @@ class ChunkedDataset(abc.ABC):
         """A new one. Without `passes`, it is to serve a single job."""
 
     @abc.abstractmethod
-    def group_ids(self, store: Store, rows: "Rows", predictor: Predictor) -> Any:
+    def group_ids(self, store: Store, rows: "ChunkJobs", predictor: Predictor) -> Any:
         """An array, or a function that gives one. `store` has just made the run's last pass."""
 
     @contextlib.contextmanager
-    def open(self, preparation: Preparation, team: Team) -> Iterator["_Open"]:
+    def open(self, preparation: Preparation, team: Team) -> Iterator["_OpenChunks"]:
         store = self.store(team.threads)
         try:
-            yield _Open(self, store, preparation, team)
+            yield _OpenChunks(self, store, preparation, team)
         except UnusableValueError:  # It turned up in a sample, far from where it belongs.
-            list(store.each(Rows(preparation).name_fault))
+            list(store.each(ChunkJobs(preparation).name_fault))
             raise
         except TooFewRowsError:
             arrays.check_resolution(_extremes(store))
+            list(store.each(_check_separation))
             raise
 
 
-class Rows(NamedTuple):
+class ChunkJobs(NamedTuple):
     """The jobs that run beside the chunks."""
 
     preparation: Preparation
@@ -73,7 +74,7 @@ class Rows(NamedTuple):
     def name_fault(self, chunk: Chunk, _: Team) -> None:
         self.preparation.name_fault(_values(chunk), chunk.start)
 
-    def survey(self, chunk: Chunk, team: Team) -> tuple[Moments, bool]:
+    def survey(self, chunk: Chunk, team: Team) -> tuple[Moments, bool, np.dtype[Any]]:
         values = _values(chunk)
         try:
             moments, gappy = moments_of(values, chunk.weights, team), has_gaps(values)
@@ -82,7 +83,7 @@ class Rows(NamedTuple):
         except UnusableValueError:
             self.name_fault(chunk, team)
             raise
-        return moments, gappy
+        return moments, gappy, values.dtype
 
     def run(
         self, chunk: Chunk, team: Team, task: Callable[..., Result], *arguments: Any
@@ -124,6 +125,10 @@ def _size(block: CpuBlock) -> Array:
     return np.array([block.count, block.count if block.weights is None else block.weights.sum()])
 
 
+def _check_separation(chunk: Chunk, _: Team) -> None:
+    arrays.check_separation(_values(chunk))
+
+
 def _range(chunk: Chunk, _: Team) -> Array:
     return np.array([np.fmin.reduce(_values(chunk)), np.fmax.reduce(_values(chunk))], np.float64)
 
@@ -134,18 +139,19 @@ def _extremes(store: Store) -> Array:
     return np.array([np.fmin.reduce(ranges), np.fmax.reduce(ranges)])
 
 
-class _Open:
+class _OpenChunks:
     def __init__(
         self, dataset: ChunkedDataset, store: Store, preparation: Preparation, team: Team
     ) -> None:
-        rows, count, weight = Rows(preparation), dataset.count, dataset.weight
+        rows, count, weight = ChunkJobs(preparation), dataset.count, dataset.weight
         if preparation.needs_moments:
-            moments, gappy = functools.reduce(
-                lambda one, other: (one[0] + other[0], one[1] or other[1]), store.each(rows.survey)
+            moments, gappy, dtype = functools.reduce(
+                lambda one, other: (one[0] + other[0], one[1] or other[1], one[2]),
+                store.each(rows.survey),
             )
             if preparation.scale == "standard" and (faint := moments.faint).any():
                 arrays.check_resolution(_extremes(store)[:, faint], "one of the columns")
-            rows = Rows(preparation.fitted(moments), gappy)
+            rows = ChunkJobs(preparation.fitted(moments, dtype), gappy)
         if preparation.missing == "ignore" and (rows.gappy or preparation.metric == "cosine"):
             sizes = (size for size in store.each(rows.run, _size) if size is not None)
             measured, weight = sum(sizes, np.zeros(2)).tolist()
@@ -170,7 +176,11 @@ class _Open:
 
 
 def _figures(
-    dataset: ChunkedDataset, rows: Rows, grouping: tuple[Array, Array], means: Array, threads: int
+    dataset: ChunkedDataset,
+    rows: ChunkJobs,
+    grouping: tuple[Array, Array],
+    means: Array,
+    threads: int,
 ) -> ColumnFigures | None:
     def added(one: Any, other: Any) -> tuple[Tally, ColumnFigures]:
         return one[0] + other[0], ColumnFigures(*map(operator.add, one[1], other[1]))

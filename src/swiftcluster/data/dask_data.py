@@ -5,39 +5,49 @@ import itertools
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
 from swiftcluster.compiler.team import usable_cpus
-from swiftcluster.data import arrays, kinds, options, schema, vectors
-from swiftcluster.data.chunked import ChunkedDataset, Rows
-from swiftcluster.data.frames import as_table
+from swiftcluster.data import arrays, kinds, options
+from swiftcluster.data.chunked import ChunkedDataset, ChunkJobs
+from swiftcluster.data.opening import Request, rows_of_table
 from swiftcluster.data.predictor import Predictor
-from swiftcluster.data.schema import Schema
+from swiftcluster.data.schema import Schema, vector_of
 from swiftcluster.data.streamed import StreamedDataset
+from swiftcluster.formats.cleaning.categories import Categories
+from swiftcluster.formats.cleaning.cells import CleanBatch
+from swiftcluster.formats.frames import frame_batch
 from swiftcluster.numeric import Array
 from swiftcluster.sources.chunks import Chunk, Store
 from swiftcluster.sources.spool import Spool
 
-if TYPE_CHECKING:
-    from swiftcluster.data.opening import Request
-
-_TOP_ROWS = 100
+_TOP_ROWS = 1000
 
 
-def dask_dataset(data: Any, request: "Request") -> ChunkedDataset:
+def dask_dataset(data: Any, request: Request) -> ChunkedDataset:
     request.refuse_size_limits("Dask data")
-    client, weights = request.client or _active_client(), request.weights
-    data = _with_whole_rows(data)
-    if isinstance(weights, str) and not isinstance(data, da.Array):
-        schema.check_known([weights], options.as_names(data.columns, "the data"), "weights")
-        key = next(key for key in data.columns if str(key) == weights)
-        data, weights = data.drop(columns=[key]), data[key]
+    client = request.client or _active_client()
+    with dask.config.set({"scheduler": client} if client else {}):  # It may not be the default one.
+        return _dataset(_with_whole_rows(data), request, client)
+
+
+def _dataset(data: Any, request: Request, client: Any) -> ChunkedDataset:
+    weights = request.weights
+    if isinstance(data, da.Array):
+        if isinstance(weights, str) or (request.columns, request.categorical) != (None, None):
+            raise TypeError("naming columns, as categorical does, needs a table; pass a Dask frame")
+        columns = Schema.of_array(data.shape[1], request.column_names)
+    else:
+        columns, keys = _schema_of(data, request), {str(key): key for key in data.columns}
+        weights = data[keys[weights]] if isinstance(weights, str) else weights
+        if request.columns is not None:  # So that Dask reads no others.
+            used = {*(columns.names or ()), *map(vector_of, columns.names or ())}
+            data = data[[key for name, key in keys.items() if name in used]]
     parts = _parts(data)
-    columns = _schema_of(data, parts, request, client)
     pieces = [
         dask.delayed(_matrix)(part, columns, dask_key_name=f"swiftcluster-rows-{uuid.uuid4().hex}")
         for part in parts
@@ -85,41 +95,31 @@ def _with_whole_rows(data: Any) -> Any:
     return data if data.numblocks[1] == 1 else data.rechunk({0: "auto", 1: -1})
 
 
-def _schema_of(data: Any, parts: list[Any], request: "Request", client: Any) -> Schema:
-    if isinstance(data, da.Array):
-        if request.categorical is not None:
-            raise TypeError("categorical needs a table; pass a Dask frame")
-        return schema.named(data.shape[1], request.column_names)
-    if request.column_names is not None:
-        raise ValueError("column_names is for arrays; a table's columns already have names")
-    names = options.as_names(data.columns, "the data")
-    chosen = (
-        () if request.categorical is None else options.as_names(request.categorical, "categorical")
-    )
-    schema.check_known(chosen, names, "categorical")
-    found: Sequence[list[list[str]]] = ()
-    if chosen:
-        searches = [dask.delayed(_categories)(piece, chosen) for piece in parts]
-        found = dask.compute(*searches, scheduler=client)
-    each = {
-        name: [text for piece in found for text in piece[chosen.index(name)]]
-        for name in names
-        if name in chosen
-    }
-    plain = [key for key, name in zip(data.columns, names, strict=True) if name not in chosen]
-    if any(data.dtypes[key].kind not in "fiub" for key in plain):
-        # A few rows show what they are: vectors, or text that every task would fail on.
-        tops = (part[plain].head(_TOP_ROWS).compute(scheduler=client) for part in parts)
-        if (top := next(filter(len, tops), None)) is not None:
-            read = schema.read(top, threads=1)[0].names or ()
-            names = names if set(read) <= set(names) else (*read, *each)
-    return Schema.of(names, each)
+def _schema_of(data: Any, request: Request) -> Schema:
+    """As for a frame in memory: the first rows show the columns, and all rows the categories."""
+    parts, plain = _parts(data), request._replace(room=kinds.NO_LIMIT)
+    tops = (part.head(_TOP_ROWS).compute() for part in parts)
+    top = next(filter(len, tops), data._meta)
+    labels = [name for name in map(str, data.columns) if name in request.wishes().categorical]
+    found = {name: Categories() for name in labels}
+    for counts in dask.compute(
+        *(dask.delayed(_categories)(part, labels) for part in parts if labels)
+    ):
+        for name, own in zip(labels, counts, strict=True):
+            found[name].counts.update(own)
+    options.as_names(data.columns, "the data")
+    top = top.rename(columns=str).assign(
+        **dict.fromkeys(labels, "any")
+    )  # They may all be gaps here.
+    names = rows_of_table(top, plain).schema.names or ()
+    return Schema.of(names, {name: each.usual() for name, each in found.items()})
 
 
-def _categories(frame: Any, names: tuple[str, ...]) -> list[list[str]]:
-    table = as_table(frame)
-    assert table
-    return [schema.categories_in(table, name) for name in names]
+def _categories(frame: Any, names: list[str]) -> list[Any]:
+    clean, found = CleanBatch(frame_batch(frame, wanted=names)), [Categories() for _ in names]
+    for name, categories in zip(names, found, strict=True):
+        categories.codes(clean, name)
+    return [categories.counts for categories in found]
 
 
 def _matrix(piece: Any, columns: Schema) -> Array:
@@ -147,7 +147,7 @@ class _Local(StreamedDataset):
     """Without a cluster, the pieces are computed once, a few at a time, and then streamed."""
 
     def __init__(
-        self, data: Any, columns: Schema, pieces: list[Any], weights: Any, request: "Request"
+        self, data: Any, columns: Schema, pieces: list[Any], weights: Any, request: Request
     ) -> None:
         budget, lengths = request.budget, []
         values = Spool(budget.answers, budget.scratch)
@@ -164,10 +164,10 @@ class _Local(StreamedDataset):
             ):
                 numbers.append(arrays.real_array(some, "weights"))
             stored = numbers.stored()
-        super().__init__(columns, request.stream(values.stored(), stored), None, request.threads)
+        super().__init__(columns, values.stored(), stored, request)
         self._data, self._lengths = data, tuple(lengths)
 
-    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
+    def group_ids(self, store: Store, rows: ChunkJobs, predictor: Predictor) -> Any:
         return _group_ids(self._data, self._lengths, predictor)
 
 
@@ -224,7 +224,7 @@ class _OnCluster(ChunkedDataset):
             self._client, supply, len(self._matrices), 8 * self.schema.width, self._threads
         )
 
-    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
+    def group_ids(self, store: Store, rows: ChunkJobs, predictor: Predictor) -> Any:
         return _group_ids(self._data, self._lengths, predictor)
 
 
@@ -245,7 +245,7 @@ def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
     """A `Predictor`'s answers as Dask arrays, with the chunks that the rows have."""
     data, predictor = _with_whole_rows(data), predictor.on_threads(1)
     columns = predictor.preparation.schema
-    if not any(map(vectors.vector_of, columns.names or ())):  # Only rows show a vector's length.
+    if not any(map(vector_of, columns.names or ())):  # Only rows show a vector's length.
         columns.matrix(_no_rows(data))  # Wrong columns are refused at once.
     if measure == "labels":
         return _mapped(data, predictor.labels, np.int32)

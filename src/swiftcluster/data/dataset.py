@@ -72,11 +72,11 @@ class MemoryDataset:
         self.schema, self.values, self.count = schema, values, values.shape[0]
         self.weights = None if weights is None else arrays.as_weights(weights, self.count)
 
-    def open(self, preparation: Preparation, team: Team) -> "_Open":
+    def open(self, preparation: Preparation, team: Team) -> "_OpenMemory":
         try:
             if preparation.needs_moments:
                 preparation = self._fitted(preparation, team)
-            return _Open(self, preparation, team)
+            return _OpenMemory(self, preparation, team)
         except UnusableValueError:
             preparation.name_fault(self.values)
             raise
@@ -85,10 +85,10 @@ class MemoryDataset:
         moments = moments_of(self.values, self.weights, team)
         if preparation.scale == "standard" and (faint := moments.faint).any():
             arrays.check_resolution(self.values[:, faint], "one of the columns")
-        return preparation.fitted(moments, arrays.is_sparse(self.values))
+        return preparation.fitted(moments, self.values.dtype, arrays.is_sparse(self.values))
 
 
-class _Open:
+class _OpenMemory:
     def __init__(self, dataset: MemoryDataset, preparation: Preparation, team: Team) -> None:
         self._dataset, self.preparation = dataset, preparation
         self._prepared = prepared = preparation.apply(dataset.values, team)
@@ -106,7 +106,7 @@ class _Open:
         if isinstance(error, UnusableValueError):
             self.preparation.name_fault(self._dataset.values)
         elif isinstance(error, TooFewRowsError):
-            arrays.check_resolution(self._dataset.values)
+            arrays.check_separation(self._dataset.values)
 
     def census(self, solution: Solution) -> Census:
         dataset, preparation, team = self._dataset, self.preparation, self.source.team

@@ -4,6 +4,7 @@ import functools
 import itertools
 import operator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
 from swiftcluster.cpu.columns import partial_moments
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
+from swiftcluster.formats.cleaning import ROUNDING
 from swiftcluster.numeric import Array
 
 
@@ -32,6 +34,12 @@ class Moments:
     @property
     def deviations(self) -> Array:
         return np.sqrt(self.squares / np.where(self.weights, self.weights, np.nan))
+
+    def constant(self, dtype: np.dtype[Any]) -> Array:
+        """The columns that vary by no more than rounding in this type would explain."""
+        return self.deviations <= ROUNDING.get(dtype.itemsize * (dtype.kind == "f"), 0) * abs(
+            self.means
+        )
 
     @property
     def faint(self) -> Array:

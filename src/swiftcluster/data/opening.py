@@ -1,25 +1,28 @@
-"""Choosing between memory, streaming and a cluster."""
+"""From whatever a caller passes to a data set: in memory, streamed, or on a cluster."""
 
+import warnings
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from swiftcluster.data import arrays, kinds, schema
+from swiftcluster.data import arrays, kinds, options
 from swiftcluster.data.dataset import Dataset, MemoryDataset
-from swiftcluster.data.schema import Schema
-from swiftcluster.data.streamed import StreamedDataset
-from swiftcluster.sources.budget import Budget, budget_of, row_bytes
-from swiftcluster.sources.stored import HeldArray, Stored, rows_from
-from swiftcluster.sources.stream import Stream
+from swiftcluster.data.schema import Rows, Schema, named_columns
+from swiftcluster.errors import Option, OptionError
+from swiftcluster.formats.files import array_files, find_files
+from swiftcluster.sources.budget import UNLIMITED, Budget, budget_of, row_bytes
+from swiftcluster.sources.stored import HeldArray, rows_in
+from swiftcluster.wording import listed
+
+_EXPECTED = "stored index", "weights", "not asked for", "beside a vector column"
 
 
 class Request(NamedTuple):
-    """The options of a model that bear on where its rows are kept."""
+    """The options of a model that bear on how its rows are read, and where they are kept."""
 
     weights: Any
     columns: Any
     column_names: Any
     categorical: Any
+    gaps: bool  # Whether values may be missing.
     group_size: Any
     groups: int
     copied: bool  # Whether preparing the rows makes a copy of them.
@@ -31,72 +34,119 @@ class Request(NamedTuple):
     def budget(self) -> Budget:
         return budget_of(*self.room)
 
-    def stream(self, values: Stored, weights: Stored | None) -> Stream:
-        size = row_bytes(values.columns, values.dtype.itemsize, self.groups, self.copied)
-        return Stream(
-            values, weights, self.budget, size, 8 * self.groups * (values.columns + 16), self.copied
-        )
-
     def refuse_size_limits(self, what: str) -> None:
         if self.group_size is not None:
-            raise ValueError(
-                "group_size weighs all rows against each other, so they must be in one process's "
-                f"memory; it cannot be combined with {what}"
+            raise OptionError(
+                Option("group_size"),
+                " weighs all rows against each other, so they must be in one process's "
+                f"memory; it cannot be combined with {what}",
             )
 
+    def wishes(self) -> Any:
+        from swiftcluster.formats.cleaning.columns import Wishes
 
-def dataset_for(data: Any, request: Request) -> Dataset:
-    if paths := kinds.paths_in(data):
-        from swiftcluster.data.files import read_files
+        columns = None if self.columns is None else options.as_names(self.columns, "columns")
+        if self.column_names is not None:
+            raise ValueError("column_names is for arrays; a table's columns already have names")
+        labels = (
+            () if self.categorical is None else options.as_names(self.categorical, "categorical")
+        )
+        return Wishes(
+            columns, (), labels, self.weights if isinstance(self.weights, str) else None, True
+        )
 
-        data, request = read_files(paths, request)
-    elif request.columns is not None:
-        raise ValueError("columns is for files; select the columns of other data before passing it")
+
+def open_dataset(data: Any, request: Request) -> Dataset:
+    if isinstance(data, Rows):
+        return placed(data, request)
     if kinds.is_dask(data):
         from swiftcluster.data.dask_data import dask_dataset
 
         return dask_dataset(data, request)
-    if isinstance(data, kinds.StoredRows):
-        columns = schema.named(data.values.columns, request.column_names)
-        return _of_stored(columns, data.values, data.weights, request)
-    if isinstance(data, np.memmap) and data.dtype.kind in "fiub" and request.categorical is None:
-        # Checking its shape must not copy it, as making it a matrix might.
-        width = arrays.as_matrix(data[:1] if data.ndim in (1, 2) else data).shape[1]
-        columns, values = schema.named(width, request.column_names), data
-    else:
-        columns, values = schema.read(
-            data, request.column_names, request.categorical, request.threads
+    weights, paths = request.weights, kinds.paths_in(data)
+    by_name = (
+        isinstance(weights, str) or request.columns is not None or request.categorical is not None
+    )
+    if paths and (stored := not by_name and array_files(find_files(paths))):
+        return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
+    if not (paths or kinds.is_frame(data) or kinds.is_batches(data)):
+        if not by_name:
+            return _of_array(data, request)
+        data, request = (
+            named_columns(data, request.column_names),
+            request._replace(column_names=None),
         )
-    if arrays.is_sparse(values):
+    if weights is not None and not isinstance(weights, str):
+        request = request._replace(weights=_in_order_of(data, weights))
+    return placed(rows_of_table(data, request), request)
+
+
+def _of_array(data: Any, request: Request) -> Dataset:
+    if not kinds.is_sliced(data):
+        data, limited = arrays.by_rows(arrays.as_matrix(data)), request.room != kinds.NO_LIMIT
+        if not limited and request.client is None:
+            return MemoryDataset(
+                Schema.of_array(data.shape[1], request.column_names), data, request.weights
+            )
+        if arrays.is_sparse(data):
+            raise ValueError(
+                "a sparse matrix is clustered where it is, so memory_limit, scratch and client do "
+                "not apply to it; leave them out"
+            )
+    stored = HeldArray(data)
+    return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
+
+
+def rows_of_table(data: Any, request: Request) -> Rows:
+    from swiftcluster.data.loading import load_table
+    from swiftcluster.data.table import Table
+
+    at_hand = request.room == kinds.NO_LIMIT and kinds.is_frame(data)
+    table = Table(data, UNLIMITED if at_hand else request.budget)
+    first, names = table.first.batch, request.column_names
+    if not first.count:
+        raise ValueError(f"the data has 0 rows, too few for {request.groups} groups")
+    wishes = (request if first.named else request._replace(column_names=None)).wishes()
+    _, rows, choice, outline, doubts = load_table(table, wishes, request.gaps, request.threads)
+    merged = [note for note in outline.notes if note.startswith("In column")]
+    if left_out := [f"{a} ({why})" for a, why in choice.left_out.items() if why not in _EXPECTED]:
+        doubts = [f"Left out {listed(left_out)}; choose the columns with columns=[...].", *doubts]
+    for note in doubts + merged:
+        warnings.warn(note, stacklevel=4)
+    if names is not None:
+        rows = rows._replace(schema=Schema.of_array(rows.schema.width, names))
+    return rows._replace(at_hand=at_hand and not rows.schema.categories)
+
+
+def _in_order_of(data: Any, weights: Any) -> Any:
+    """A pandas Series of weights goes with the rows by its index, as it would in pandas."""
+    indexed = all(hasattr(type(each), "iloc") for each in (data, weights))
+    if not indexed or len(weights) != len(data) or weights.index.equals(data.index):
+        return weights
+    if not (
+        weights.index.is_unique and data.index.is_unique and data.index.isin(weights.index).all()
+    ):
         raise ValueError(
-            "a sparse matrix is clustered where it is, so memory_limit, scratch and client do not "
-            "apply to it; leave them out"
+            "weights has another index than the data; give it the same one, or pass "
+            "weights.to_numpy() to go by position"
         )
-    stored = HeldArray(values)
-    insists = request.group_size is not None and request.room.memory_limit is None
-    if request.client is None and (insists or _fits(stored, request)):
-        return MemoryDataset(columns, arrays.by_rows(arrays.as_matrix(values)), request.weights)
-    return _of_stored(columns, stored, None, request)
+    return weights.reindex(data.index)
 
 
-def _fits(values: Stored, request: Request) -> bool:
-    stream = request.stream(values, None)
-    return stream.budget.holds(values.count, stream.row_bytes)
-
-
-def _of_stored(
-    columns: Schema, values: Stored, weights: Stored | None, request: Request
-) -> Dataset:
-    if request.weights is not None:
+def placed(rows: Rows, request: Request) -> Dataset:
+    """The one choice between memory, a stream and a cluster, from the size of the encoded rows."""
+    schema, values, weights, at_hand = rows
+    if request.weights is not None and not isinstance(request.weights, str):
         given = request.weights
-        given = given if isinstance(given, np.memmap) else arrays.real_array(given, "weights")
+        given = given if kinds.is_sliced(given) else arrays.real_array(given, "weights")
         arrays.check_weights_shape(given.shape, values.count)
         weights = HeldArray(given)
-    if request.client is None and _fits(values, request):
-        matrix = arrays.as_matrix(rows_from(values, 0, values.count))
-        numbers = weights and rows_from(weights, 0, values.count).ravel()
-        return MemoryDataset(columns, matrix, numbers)
+    size = row_bytes(values.columns, values.dtype.itemsize, request.groups, request.copied)
+    unlimited = request.room.memory_limit is None and (at_hand or request.group_size is not None)
+    if request.client is None and (unlimited or request.budget.holds(values.count, size)):
+        matrix = arrays.by_rows(arrays.as_matrix(rows_in(values)), any_size=at_hand)
+        return MemoryDataset(schema, matrix, weights and rows_in(weights).ravel())
     request.refuse_size_limits("a cluster" if request.client else "data above the memory limit")
-    return StreamedDataset(
-        columns, request.stream(values, weights), request.client, request.threads
-    )
+    from swiftcluster.data.streamed import StreamedDataset
+
+    return StreamedDataset(schema, values, weights, request)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from swiftcluster.core.stopping import StopRule
+from swiftcluster.errors import Option, OptionError
 
 REFINEMENTS = ("auto", "off", "standard", "thorough")
 METRICS, SCALES, MISSING = ("euclidean", "cosine"), ("none", "standard"), ("error", "ignore")
@@ -72,7 +73,7 @@ def feasible_sizes(
     """The limits in the solver's form, or None if they limit nothing."""
     smallest, largest = limits[0] or 0, rows if limits[1] is None else limits[1]
     if limits[1] is not None and smallest > largest:
-        raise ValueError(f"group_size is {limits}; give the smallest size first")
+        raise OptionError(Option("group_size"), f" is {limits}; give the smallest size first")
     if groups * largest < rows:
         raise ValueError(
             f"{groups} groups of at most {largest} rows cannot hold the data: {groups} x {largest} "

@@ -8,10 +8,11 @@ import numpy as np
 from swiftcluster.compiler.team import Team, usable_cpus
 from swiftcluster.data import kinds
 from swiftcluster.data.predictor import Predictor
+from swiftcluster.formats.files import array_files, find_files
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.chunks import Chunk
 from swiftcluster.sources.spool import collected
-from swiftcluster.sources.stored import HeldArray, Stored, array_files
+from swiftcluster.sources.stored import HeldArray, Stored
 from swiftcluster.sources.stream import Stream, StreamStore
 
 
@@ -21,21 +22,16 @@ def measured(data: Any, predictor: Predictor, measure: str, room: kinds.Room) ->
         from swiftcluster.data.dask_data import lazily
 
         return lazily(data, predictor, measure)
-    budget, paths = budget_of(*room), kinds.paths_in(data)
-    schema = predictor.preparation.schema
-    if paths is None:
-        if data.dtype.kind not in "fiub" or data.ndim not in (1, 2) or not data.size:
-            return getattr(predictor, measure)(data)
-        answers = _of_stored(HeldArray(data), predictor, measure, budget)
-    elif (
-        not schema.categories
-        and (stored := array_files(paths))
-        and (stored.columns == schema.width or not schema.names)
-    ):
-        answers = _of_stored(stored, predictor, measure, budget)
-    else:
-        answers = _of_tables(paths, predictor, measure, budget)
-    return collected(answers, budget)
+    budget, schema = budget_of(*room), predictor.preparation.schema
+    if kinds.is_sliced(data) and schema.categories:
+        return getattr(predictor, measure)(np.asarray(data))
+    stored: Stored | None = HeldArray(data) if kinds.is_sliced(data) else None
+    if (paths := kinds.paths_in(data)) and not schema.categories:
+        stored = array_files(find_files(paths))
+        stored = stored if stored and (stored.columns == schema.width or not schema.names) else None
+    if stored:
+        return collected(_of_stored(stored, predictor, measure, budget), budget)
+    return collected(_of_table(data, predictor, measure, budget), budget)
 
 
 def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budget) -> Iterator[Any]:
@@ -48,22 +44,15 @@ def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budge
     return StreamStore(stream, predictor.threads or usable_cpus(), keep=False).each(job)
 
 
-def _of_tables(
-    paths: list[str], predictor: Predictor, measure: str, budget: Budget
-) -> Iterator[Any]:
-    from swiftcluster.data.files import rows_for
+def _of_table(data: Any, predictor: Predictor, measure: str, budget: Budget) -> Iterator[Any]:
+    from swiftcluster.data.encoding import Matcher
+    from swiftcluster.data.table import Table
 
-    schema, start = predictor.preparation.schema, 0
-    step = (
-        max(1, budget.working // (8 * len(predictor.centers)))
-        if measure == "distances"
-        else 1 << 62
-    )
-    for data in rows_for(paths, schema, budget):
-        values = data if isinstance(data, np.ndarray) else None
-        count = len(next(iter(data.values())) if values is None else values)
-        for first in range(0, count, step):
-            rows = slice(first, first + step)
-            some = {name: data[name][rows] for name in data} if values is None else values[rows]
-            yield getattr(predictor, measure)(some, start + first)
-        start += count
+    table, schema, start = Table(data, budget), predictor.preparation.schema, 0
+    matcher, measured = Matcher(schema, table.first), getattr(predictor.for_matrices(), measure)
+    answers = len(predictor.centers) if measure == "distances" else 0
+    cells = budget.working // 24 * schema.width // (schema.width + answers)
+    for clean in table:
+        for matrix in matcher.matrices(clean, cells):
+            yield measured(matrix, start)
+            start += len(matrix)

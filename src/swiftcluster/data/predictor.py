@@ -10,6 +10,7 @@ from swiftcluster.core.values import UnusableValueError
 from swiftcluster.cpu.nearest import Nearest
 from swiftcluster.cpu.opening import open_block
 from swiftcluster.data.preparation import Preparation, Prepared
+from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
 
 
@@ -24,6 +25,12 @@ class Predictor:
 
     def on_threads(self, threads: int) -> "Predictor":
         return Predictor(self.preparation, self.centers, self.tie_order, threads)
+
+    def for_matrices(self, threads: int | None = None) -> "Predictor":
+        """One that takes rows whose categories are already encoded."""
+        schema = self.preparation.schema
+        encoded = self.preparation._replace(schema=Schema(schema.width, schema.origins))
+        return Predictor(encoded, self.centers, self.tie_order, threads or self.threads)
 
     def labels(self, data: Any, start: int = 0) -> Array:
         return _joined(self._each_piece(data, start, self._labels))

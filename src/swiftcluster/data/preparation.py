@@ -1,7 +1,7 @@
 """From the caller's rows to the space that is clustered, and back for centres."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.schema import Schema
+from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
 
 
@@ -57,7 +58,7 @@ class Preparation(NamedTuple):
     def needs_moments(self) -> bool:
         return self.scale == "standard" or self.missing == "ignore"
 
-    def fitted(self, moments: Moments, sparse: bool = False) -> Self:
+    def fitted(self, moments: Moments, dtype: np.dtype[Any], sparse: bool = False) -> Self:
         """With the statistics of the rows to be clustered."""
         if not moments.weights.all():
             column = int(moments.weights.argmin())
@@ -67,7 +68,9 @@ class Preparation(NamedTuple):
         if self.scale == "standard":
             # Scaling a rare category's column would let a few rows outweigh everything else.
             one_hot, deviations = self.schema.one_hot, moments.deviations
-            divisors = np.where(one_hot | (deviations == 0), 1, deviations)
+            # Rounding noise is kept as small as it is beside the column's own size.
+            idle = np.where(deviations, np.maximum(1, abs(means)), 1)
+            divisors = np.where(one_hot, 1, np.where(moments.constant(dtype), idle, deviations))
             # A shift changes no Euclidean distance, and would fill a sparse matrix.
             offsets = None if sparse else np.where(one_hot, 0, means)
             means = (means if offsets is None else means - offsets) / divisors
@@ -80,9 +83,12 @@ class Preparation(NamedTuple):
         if self.changes_values:
             values, kept = self._converted(values, team)
             if kept is not None and self.missing == "error":
-                raise ValueError(
-                    f"row {start + kept.argmin()} {self._no_direction}; leave it out, "
-                    'or fit with missing="ignore" to give such rows group -1'
+                raise OptionError(
+                    f"row {start + kept.argmin()}",
+                    *self._no_direction,
+                    "; leave it out, or fit with ",
+                    Option("missing", "ignore"),
+                    " to give such rows group -1",
                 )
         gaps = self.gaps if self.gaps is not None and has_gaps(values) else None
         if gaps is not None:
@@ -109,12 +115,15 @@ class Preparation(NamedTuple):
             yield piece
 
     def prepare_centers(self, centers: Array, name: str) -> Array:
+        """`name` is that of the option which gave them."""
         if not self.changes_values:
             return centers
         prepared, kept = self._converted(centers, Team(1))
         if kept is not None:
-            raise ValueError(f"centre {kept.argmin()} of {name} {self._no_direction}; change it")
-        arrays.check_values(prepared, f"{name}, once scaled,")
+            raise OptionError(
+                f"centre {kept.argmin()} of ", Option(name), *self._no_direction, "; change it"
+            )
+        arrays.check_values(prepared, "one of the centres given, once scaled,")
         return prepared
 
     def restore_centers(self, centers: Array) -> Array:
@@ -132,9 +141,9 @@ class Preparation(NamedTuple):
             arrays.check_values(scaled, "the data, once scaled,", columns, gaps=gaps, start=start)
 
     @property
-    def _no_direction(self) -> str:
+    def _no_direction(self) -> tuple[str, Option]:
         state = "is all zeros" if self.offsets is None else "is all zeros once scaled"
-        return f'{state}, so it has no direction for metric="cosine"'
+        return f" {state}, so it has no direction for ", Option("metric", "cosine")
 
     def _converted(self, values: Matrix, team: Team) -> tuple[Matrix, Array | None]:
         """Scaled and normalized rows; and which have a direction, unless all do."""

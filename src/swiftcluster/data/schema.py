@@ -1,28 +1,33 @@
-"""Which of the caller's columns are read, and how they become a matrix of numbers."""
+"""`Schema`: which of the caller's columns a fit uses, and the matrix that they become."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from swiftcluster.data import arrays, options, vectors
+from swiftcluster.data import arrays, kinds, options
 from swiftcluster.data.arrays import Matrix
-from swiftcluster.data.frames import Columns, Spread, Table, as_table
+from swiftcluster.errors import Option, about
 from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed
 
+if TYPE_CHECKING:
+    from swiftcluster.sources.stored import Stored
+
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
+_ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)
 
 
 class Schema(NamedTuple):
+    """A vector column appears as its elements, such as `v[0]`. It needs NumPy alone for arrays."""
+
     width: int  # Of the matrix, in which each category is a column.
     names: tuple[str, ...] | None = None  # Of the caller's columns.
     categories: Mapping[str, tuple[str, ...]] | None = None
 
     @classmethod
-    def of(cls, names: tuple[str, ...], found: Mapping[str, Iterable[str]]) -> Self:
+    def of(cls, names: Sequence[str], found: Mapping[str, Iterable[str]]) -> Self:
         """`found` has the categories of each categorical column, in any order."""
         categories = {name: tuple(sorted(set(found[name]))) for name in found}
         for name, known in categories.items():
@@ -30,14 +35,21 @@ class Schema(NamedTuple):
                 raise ValueError(f"column {name!r} has no values; leave it out")
             if len(known) > MOST_CATEGORIES:
                 raise ValueError(
-                    f"column {name!r} has {len(known)} categories, above the limit of "
+                    f"column {name!r} has {len(known)} categories or more, above the limit of "
                     f"{MOST_CATEGORIES}; leave it out, merge the rare ones, or pass a sparse matrix"
                 )
         width = len(names) + sum(len(known) - 1 for known in categories.values())
-        schema = cls(width, names, categories or None)
+        schema = cls(width, tuple(names), categories or None)
         if categories:
             options.as_names(schema.columns, "the data, with a column for each category,")
         return schema
+
+    @classmethod
+    def of_array(cls, width: int, column_names: Any) -> Self:
+        names = None if column_names is None else options.as_names(column_names, "column_names")
+        if names is not None:
+            _check_count(names, width)
+        return cls(width, names)
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -64,176 +76,86 @@ class Schema(NamedTuple):
             return np.zeros(self.width, bool)
         return np.array([name in self.categories for name in self.origins])
 
-    def matrix(self, data: Any, threads: int | None = None, name: str = "the data") -> Matrix:
-        """New rows. A table's columns are matched by name, and an array's by position."""
-        table = as_table(data)
-        if self.names and self.categories and not table:
-            table = _named(data, self.names)
-        if table:
-            data = self._matched(table, threads, name)
-        values = arrays.as_matrix(data, name)
+    def matrix(
+        self, data: Any, threads: int | None = None, name: str | Option = "the data"
+    ) -> Matrix:
+        """New rows in memory. A table's columns are matched by name, and an array's by position."""
+        if type(data) is not np.ndarray or data.dtype.names or self.categories:
+            if self.categories and not kinds.is_frame(data):
+                data = named_columns(data, self.names)
+            if kinds.is_frame(data):
+                data = self._of_frame(data, threads, str(name))
+        values = arrays.as_matrix(data, str(name))
         if values.shape[1] != self.width:
             one_row = values.shape == (self.width, 1)
-            raise ValueError(
-                f"{name} has {counted(values.shape[1], 'column')}, but the fit had {self.width}; "
-                + ("pass one row as [row]" if one_row else "pass the same ones")
+            raise about(
+                name,
+                f" has {counted(values.shape[1], 'column')}, but the fit had {self.width}; "
+                + ("pass one row as [row]" if one_row else "pass the same ones"),
             )
         return values
 
-    def centers(self, points: Any, name: str) -> Array:
+    def _of_frame(self, data: Any, threads: int | None, name: str) -> Array:
+        from swiftcluster.data.encoding import Matcher
+        from swiftcluster.formats.cleaning.cells import CleanBatch
+        from swiftcluster.formats.frames import frame_batch
+
+        clean = CleanBatch(frame_batch(data, name, self.names or ()))
+        return next(Matcher(self, clean, threads=threads).matrices(clean))
+
+    def centers(self, points: Any, option: Option) -> Array:
         """Centres, given as a table like the data or as an array like `Clustering.centers`."""
-        return arrays.as_centers(
-            self.matrix(points, 1, name) if as_table(points) else points, self.width, name
-        )
-
-    def _matched(self, table: Table, threads: int | None, name: str) -> Array:
-        """Bare numbers stand in for one another, whatever they are called."""
-        columns, names = table.names, self.names or ()
-        lacking = set(names) - set(columns)
-        if lacking or not names:
-            held, wanted = table.vector_names(), Counter(map(vectors.vector_of, lacking))
-            bare = not names or (not self.categories and vectors.are_bare(names))
-            found = {
-                column: wanted[column]
-                for column in columns
-                if column in wanted and (column in held or vectors.is_blank(table.raw(column)))
-            }
-            if found:
-                table = spread = Spread(table, found)
-                lacking -= set(spread.names)
-                fitted = sum(vectors.vector_of(column) in found for column in names)
-                if fitted != len(spread.elements):
-                    raise ValueError(
-                        f"{name} has {len(spread.elements)} numbers in a row of {_listed(found)}, "
-                        f"but the fit had {fitted}"
-                    )
-            elif bare and len(held) == 1:
-                return vectors.stacked(table.raw(held[0]), held[0])
-            elif bare and len(columns) == self.width and vectors.are_bare(columns):
-                return table.matrix(columns, threads)
-        if lacking:
-            raise ValueError(
-                f"{name} lacks the column{'s' * (len(lacking) > 1)} {_listed(sorted(lacking))}, "
-                f"which the fit uses; its columns are {_listed(columns)}"
-            )
-        coded = {column: _coded(table, column) for column in self.categories or ()}
-        return self._encode(table, coded, threads)
-
-    def _encode(self, table: Table, coded: Mapping[str, "_Coded"], threads: int | None) -> Array:
-        names = self.names or table.names
-        if not names:
-            raise ValueError("the data has no columns")
-        if not self.categories:
-            return table.matrix(names, threads)
-        pieces = []
-        for categorical, run in itertools.groupby(names, coded.__contains__):
-            if categorical:
-                pieces += [coded[name].one_hot(self.categories[name]) for name in run]
-            else:
-                pieces.append(table.matrix(list(run), threads))
-        return np.concatenate(pieces, axis=1)
+        if kinds.is_frame(points):
+            points = self.matrix(points, 1, option)
+        return arrays.as_centers(points, self.width, option)
 
 
-def read(
-    data: Any, column_names: Any = None, categorical: Any = None, threads: int | None = None
-) -> tuple[Schema, Matrix]:
-    """The schema of data that is to be fitted, and its matrix."""
-    table = as_table(data)
-    names = None if column_names is None else options.as_names(column_names, "column_names")
-    chosen = () if categorical is None else options.as_names(categorical, "categorical")
-    if table and names is not None:
-        raise ValueError("column_names is for arrays; a table's columns already have names")
-    if not table and not chosen:
-        values = arrays.by_rows(arrays.as_matrix(data))
-        return named(values.shape[1], names), values
-    table = table or _named(data, names)
-    check_known(chosen, table.names, "categorical")
-    if table.names and not table.count:  # Refused later, for that and not for a column's type.
-        return Schema(len(table.names), table.names), np.empty((0, len(table.names)))
-    coded = {name: _coded(table, name) for name in table.names if name in chosen}
-    found = {name: [text for text in coded[name].texts if text is not None] for name in coded}
-    names = table.names
-    if held := [name for name in table.vector_names() if name not in chosen]:
-        if len(held) > 1:
-            raise ValueError(f"the columns {_listed(held)} all hold vectors; pass just one of them")
-        table = spread = Spread(table, dict.fromkeys(held, 0))
-        names = (*spread.elements, *coded)  # As in a file, what stands beside it only labels it.
-    schema = Schema.of(names, found)
-    return schema, arrays.by_rows(schema._encode(table, coded, threads), any_size=True)
+class Rows(NamedTuple):
+    """Encoded rows, wherever they are stored. A model takes them in place of data."""
+
+    schema: Schema
+    values: "Stored"
+    weights: "Stored | None" = None
+    at_hand: bool = False  # The caller's frame took as much memory, so no default limit applies.
 
 
-def check_known(chosen: Iterable[str], names: tuple[str, ...], option: str) -> None:
-    if unknown := [name for name in chosen if name not in names]:
-        raise ValueError(f"{option} names {_listed(unknown)}, but the columns are {_listed(names)}")
-
-
-def categories_in(table: Table, name: str) -> list[str]:
-    return [text for text in _coded(table, name).texts if text is not None]
-
-
-def named(width: int, column_names: Any) -> Schema:
-    """The schema of an array."""
-    names = None if column_names is None else options.as_names(column_names, "column_names")
-    if names is not None:
-        _check_count(names, width)
-    return Schema(width, names)
-
-
-def _named(data: Any, names: tuple[str, ...] | None) -> Table:
+def named_columns(data: Any, column_names: Any) -> dict[str, Array]:
+    """An array as a table, so that options can name its columns."""
     if arrays.is_sparse(data):
-        raise TypeError("categorical needs a table; a sparse matrix has no text columns")
-    if names is None:
-        raise TypeError("categorical needs column names; pass a table, or give column_names")
+        raise TypeError("naming columns needs a table; a sparse matrix has no text columns")
+    if column_names is None:
+        raise TypeError("naming a column needs column names; pass a table, or give column_names")
+    names = options.as_names(column_names, "column_names")
     cells = data if isinstance(data, np.ndarray) else np.array(data, object)
     cells = cells[:, None] if cells.ndim == 1 else cells
     _check_count(names, cells.shape[1] if cells.ndim == 2 else 0)
-    return Columns(dict(zip(names, cells.T, strict=True)))
+    return dict(zip(names, cells.T, strict=True))
 
 
 def _check_count(names: tuple[str, ...], columns: int) -> None:
     if len(names) != columns:
         raise ValueError(
             f"the data has {counted(columns, 'column')}, but there are {len(names)} names: "
-            f"{_listed(names)}"
+            f"{listed([repr(name) for name in names], 20)}"
         )
 
 
-def _listed(names: Iterable[str]) -> str:
-    return listed([repr(name) for name in names], 20) or "none"
+def element_names(name: str, width: int) -> list[str]:
+    return [f"{name}[{place}]" for place in range(width)]
 
 
-class _Coded(NamedTuple):
-    """A categorical column: its distinct values as text, and each row's place among them."""
-
-    texts: list[str | None]
-    codes: Array
-
-    def one_hot(self, categories: tuple[str, ...]) -> Array:
-        """A category that is not listed is 0 in every column, and a missing one is NaN."""
-        unseen, missing = len(categories), len(categories) + 1
-        patterns = np.eye(missing + 1, unseen, dtype=np.float32)
-        patterns[missing] = np.nan
-        places = {None: missing} | {text: place for place, text in enumerate(categories)}
-        return patterns[
-            np.array([places.get(text, unseen) for text in self.texts], int)[self.codes]
-        ]
+def vector_of(name: str) -> str | None:
+    """The column of which this would be an element."""
+    element = _ELEMENT.fullmatch(name)
+    return element[1] if element else None
 
 
-def _coded(table: Table, name: str) -> _Coded:
-    cells = table.cells(name)
-    try:
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-    except TypeError:
-        raise TypeError(
-            f"column {name!r} holds lists or the like; give one category a row"
-        ) from None
-    codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-    return _Coded([_as_text(cell) for cell in places], codes)
+def are_bare(names: Sequence[str]) -> bool:
+    """Whether the names only count: those of a table with no header, or of one vector.
 
-
-def _as_text(cell: Any) -> str | None:
-    if cell is None or cell != cell:
-        return None
-    # Whole numbers turn into floats in a column that has a gap, and must still match.
-    whole = isinstance(cell, float | np.floating) and cell.is_integer()
-    return str(int(cell) if whole else cell)
+    >>> are_bare(["column1", "column2"]), are_bare(["v[0]", "v[1]"]), are_bare(["v[0]", "age"])
+    (True, True, False)
+    """
+    elements = element_names(vector_of(names[0]) or "", len(names))
+    counting = list(names) in (elements, list(map(str, range(len(names)))))
+    return counting or all(re.fullmatch(r"column\d+", name) for name in names)

@@ -1,28 +1,38 @@
 """Stored rows as a dataset: streamed by this process, or sent to a cluster chunk by chunk."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from swiftcluster.compiler.team import usable_cpus
 from swiftcluster.data import arrays
-from swiftcluster.data.chunked import ChunkedDataset, Rows
+from swiftcluster.data.chunked import ChunkedDataset, ChunkJobs
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
-from swiftcluster.sources.budget import Budget
+from swiftcluster.sources.budget import Budget, row_bytes
 from swiftcluster.sources.chunks import Store
 from swiftcluster.sources.spool import collected
 from swiftcluster.sources.stored import Stored, rows_from
 from swiftcluster.sources.stream import Stream, StreamStore
 
+if TYPE_CHECKING:
+    from swiftcluster.data.opening import Request
+
 
 class StreamedDataset(ChunkedDataset):
-    def __init__(self, schema: Schema, stream: Stream, client: Any, threads: int | None) -> None:
-        self.schema, self.count, self.weight = schema, stream.values.count, stream.values.count
-        self._stream, self._client, self._threads = stream, client, threads
-        if weights := stream.weights:
+    def __init__(
+        self, schema: Schema, values: Stored, weights: Stored | None, request: "Request"
+    ) -> None:
+        groups, copied = request.groups, request.copied
+        size = row_bytes(values.columns, values.dtype.itemsize, groups, copied)
+        stream = Stream(
+            values, weights, request.budget, size, 8 * groups * (values.columns + 16), copied
+        )
+        self.schema, self.count, self.weight = schema, values.count, values.count
+        self._stream, self._client, self._threads = stream, request.client, request.threads
+        if weights:
             self.weight = heaviest = 0.0
             for start in stream.starts:
                 some = rows_from(weights, start, start + stream.starts.step).ravel()
@@ -37,7 +47,7 @@ class StreamedDataset(ChunkedDataset):
 
         return scattered(self._client, self._stream, self._threads)
 
-    def group_ids(self, store: Store, rows: Rows, predictor: Predictor) -> Any:
+    def group_ids(self, store: Store, rows: ChunkJobs, predictor: Predictor) -> Any:
         numbers, budget = predictor.tie_order, self._stream.budget
         centers = predictor.centers.take(numbers, 0)
         if not isinstance(store, StreamStore):  # Workers answer all at once, which may not fit.

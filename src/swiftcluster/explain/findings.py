@@ -2,14 +2,22 @@
 
 import functools
 import textwrap
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from swiftcluster.explain.outliers import first_row_in, moments_without, outlying_groups
+from swiftcluster.data.loading import Loaded
+from swiftcluster.explain.outliers import (
+    first_row_in,
+    gaps_by_group,
+    moments_without,
+    outlying_groups,
+)
+from swiftcluster.formats.writing import Grouped
 from swiftcluster.numeric import Array
-from swiftcluster.tables.loading import Loaded
+from swiftcluster.sources.stored import HeldArray, rows_from, rows_in
 from swiftcluster.wording import counted, listed, printable, shortened
 
 if TYPE_CHECKING:
@@ -20,7 +28,9 @@ _MOST_COLUMNS_SHOWN = 40
 _MOST_GROUPS, _FIRST_GROUPS, _MOST_TABLE_LINES, _MOST_NOTES, _MOST_OUTLYING = 20, 10, 64, 12, 5
 _TRAITS = 3
 _NOTABLE, _STRIKING = 0.4, 1.5  # Standard deviations between a group's mean and the overall one.
-_DISTANCES_AT_ONCE = 1 << 22
+_CELLS_AT_ONCE = 1 << 22
+_DOMINANT = 0.95  # Of the variance.
+_ENOUGH_VALUES = 30  # For a trait, where most of a group's rows have none.
 
 
 class Findings:
@@ -31,8 +41,9 @@ class Findings:
         loaded: Loaded,
         clustering: "Clustering",
         selection: Any = None,
+        scale_given: bool = True,
     ) -> None:
-        self.table, self.outline, self.choice, self.features = loaded
+        self.table, self.rows, self.choice, self.outline, _ = loaded
         outline = self.outline
         self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
         self.ungrouped = outline.count - int(clustering.sizes.sum())
@@ -47,6 +58,14 @@ class Findings:
         self.outlying = outlying_groups(self.summary)
         if len(self.outlying):
             self.notes.append(self._outlying_note())
+        variances = np.nan_to_num(self.summary.deviations) ** 2
+        unscaled = self.summary.scale == "none" and not scale_given and len(variances) > 1
+        if unscaled and variances.max() > _DOMINANT * variances.sum():
+            self.notes.append(
+                f"{shortened(self.summary.columns[variances.argmax()], 40)} has nearly all the "
+                "variance, and so decides the groups; if the columns have different units, use "
+                "--scale standard."
+            )
 
     def _outlying_note(self) -> str:
         sizes, count = self.clustering.sizes.tolist(), len(self.outlying)
@@ -64,18 +83,37 @@ class Findings:
             '"High" and "low" are judged without them.'
         )
 
-    @functools.cached_property
-    def assignments(self) -> tuple[Array, Array]:
-        """Each row's group, and its distance to that group's centre."""
-        groups = self.clustering.group_ids
-        nearest, distances = self.clustering.own_distances(self.features.data)
-        moved = np.flatnonzero(nearest != groups)  # By size limits.
-        step = max(1, _DISTANCES_AT_ONCE // len(self.clustering.sizes))
-        for start in range(0, len(moved), step):
-            rows = moved[start : start + step]
-            to_all = self.clustering.distances(self.features.rows(rows))
-            distances[rows] = to_all[np.arange(len(rows)), groups[rows]]
+    def assignments(self, start: int, stop: int) -> tuple[Array, Array]:
+        """The groups of a run of rows, and each row's distance to its group's centre."""
+        clustering, values = self.clustering, self.rows.values
+        groups = rows_from(HeldArray(clustering.group_ids), start, stop).ravel()
+        distances, predictor = np.empty(len(groups)), clustering.predictor.for_matrices()
+        step, few = (max(1, _CELLS_AT_ONCE // n) for n in (values.columns, len(clustering.sizes)))
+        for at in range(0, len(groups), step):
+            rows = rows_in(values, start + at, min(start + at + step, stop))
+            nearest, distances[at : at + step] = predictor.own_distances(rows, start + at)
+            moved = np.flatnonzero(nearest != groups[at : at + step])  # By size limits.
+            for some in (moved[first : first + few] for first in range(0, len(moved), few)):
+                to_all = predictor.distances(rows[some])
+                distances[at + some] = to_all[np.arange(len(some)), groups[at + some]]
         return groups, distances
+
+    def grouped(self) -> Iterator[Grouped]:
+        """The table's batches, with their rows' groups and distances."""
+        stop = 0
+        for clean in self.table:
+            self.table.check()
+            start, stop = stop, stop + clean.count
+            yield clean, *self.assignments(start, stop)
+
+    @functools.cached_property
+    def _thin(self) -> Array:
+        """Where a group's mean rests on too few of its rows to be a trait."""
+        sizes = self.clustering.sizes[:, None]
+        if not self.outline.rows_with_gaps:
+            return np.zeros_like(sizes, bool)
+        present = sizes - gaps_by_group(len(sizes), self.clustering.group_ids, self.rows)
+        return present < np.minimum(sizes / 2, _ENOUGH_VALUES)
 
     @functools.cached_property
     def contrasts(self) -> Array:
@@ -83,14 +121,13 @@ class Findings:
         summary, clustering = self.summary, self.clustering
         middles, units = summary.overall_means, summary.deviations
         if len(self.outlying):  # One wild value can make every other difference look small.
-            schema = clustering.predictor.preparation.schema
-            rest = moments_without(self.outlying, clustering.group_ids, self.features, schema)
+            rest = moments_without(self.outlying, clustering.group_ids, self.rows)
             middles, units = rest.means, np.where(rest.deviations > 0, rest.deviations, units)
         return np.nan_to_num((summary.means - middles) / np.where(units > 0, units, np.nan))
 
     def traits(self, group: int) -> str:
         """What sets a group apart, in a few words."""
-        contrasts = self.contrasts[group]
+        contrasts = np.where(self._thin[group], 0, self.contrasts[group])
         one_hot = self.clustering.predictor.preparation.schema.one_hot
         # That a category is rare in a group says less than which one is common.
         strengths = np.where(one_hot, contrasts, np.abs(contrasts))
@@ -108,9 +145,9 @@ class Findings:
 
     def preface(self, most_notes: int | None = None) -> list[str]:
         """What was read, and what was done with it."""
-        table, choice = self.table, self.choice
+        first, choice = self.table.first.batch, self.choice
         sources = listed([PurePath(source).name for source in self.outline.sources], 3)
-        unnamed = ", with no header" * bool(not table.first.named and table.first.delimiter)
+        unnamed = ", with no header" * bool(not first.named and first.delimiter)
         used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
         most = _MOST_COLUMNS_SHOWN if len(used) <= _MOST_COLUMNS_SHOWN else 8
         lines = [

@@ -1,4 +1,4 @@
-"""Groups that are just a few outlying rows, and what the table looks like without them."""
+"""What would mislead a description: groups of a few outlying rows, and means of a few values."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from swiftcluster.compiler.team import Team
+from swiftcluster.data import arrays
 from swiftcluster.data.moments import Moments, moments_of
-from swiftcluster.data.schema import Schema
+from swiftcluster.data.schema import Rows
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import HeldArray, rows_from
-from swiftcluster.tables.features import Features
 
 if TYPE_CHECKING:
     from swiftcluster.explain.summary import Summary
@@ -42,12 +42,25 @@ def first_row_in(group: int, group_ids: Array) -> int:
     return next(start + int((run == group).argmax()) for start, run in runs if group in run)
 
 
-def moments_without(groups: Array, group_ids: Array, features: Features, schema: Schema) -> Moments:
+def moments_without(groups: Array, group_ids: Array, rows: Rows) -> Moments:
     """From the other rows themselves: subtracting an outlier's part would leave only rounding."""
-    total = Moments(*np.zeros((3, schema.width)))
-    for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // schema.width)):
-        data, weights = features.between(start, start + len(run))
+    total = Moments(*np.zeros((3, rows.schema.width)))
+    for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // rows.schema.width)):
+        stop = start + len(run)
+        weights = rows_from(rows.weights, start, stop).ravel() if rows.weights else 1.0
         counted = (run >= 0) & ~np.isin(run, groups)
-        weights = counted * (1.0 if weights is None else weights.ravel())
-        total += moments_of(schema.matrix(data, 1), weights, Team(1))
+        values = arrays.as_matrix(rows_from(rows.values, start, stop))
+        total += moments_of(values, counted * weights, Team(1))
     return total
+
+
+def gaps_by_group(count: int, group_ids: Array, rows: Rows) -> Array:
+    """How many rows of each group lack a value in each column."""
+    width = rows.schema.width
+    gaps = np.zeros((count + 1) * width, np.int64)
+    for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // width)):
+        places, columns = np.nonzero(np.isnan(rows_from(rows.values, start, start + len(run))))
+        gaps += np.bincount(
+            (run[places] + 1).astype(np.int64) * width + columns, minlength=len(gaps)
+        )
+    return gaps.reshape(-1, width)[1:]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.I)
 _LIBRARY_BYTES = 200_000_000  # Python, NumPy, Arrow and the kernels.
-_SMALLEST_LIMIT = 100_000
+_SMALLEST_LIMIT, _SMALLEST_KEPT = 100_000, 500_000_000  # That is taken, and that is promised.
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 21, 1 << 18
 
 
@@ -26,6 +26,14 @@ class Budget(NamedTuple):
 
     def holds(self, rows: int, row_bytes: int) -> bool:
         return rows * row_bytes <= self.usable * 0.7
+
+    def require(self, size: int, what: str) -> None:
+        """Refuses something of about this many bytes that cannot be taken a part at a time."""
+        if size > max(self.usable, _SMALLEST_KEPT - _LIBRARY_BYTES):
+            raise ValueError(
+                f"{what} needs {size / 1e6:,.0f} MB or more at once, above the memory limit of "
+                f"{self.limit / 1e6:,g} MB; raise the limit"
+            )
 
     def chunk_rows(self, columns: int, row_bytes: int) -> int:
         """Few enough to stay in cache from reading to counting. Threads have no say in this."""
@@ -55,6 +63,9 @@ class Budget(NamedTuple):
     def text(self) -> int:
         """For a piece of a table file, which grows about tenfold while it is converted."""
         return max(1 << 14, min(1 << 25, self.usable // 50))
+
+
+UNLIMITED = Budget(1 << 62)
 
 
 def row_bytes(columns: int, itemsize: int, groups: int, copied: bool) -> int:
@@ -88,9 +99,13 @@ def budget_of(limit: int | float | str | None, scratch: str | os.PathLike[str] |
 @functools.cache
 def machine_memory() -> int:
     """The machine's memory, or its container's if that is less."""
-    import psutil
+    if hasattr(os, "sysconf"):
+        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    else:
+        import psutil
 
-    return min([psutil.virtual_memory().total, *container_limits(Path("/"))])
+        total = psutil.virtual_memory().total
+    return min([total, *container_limits(Path("/"))])
 
 
 def container_limits(root: Path) -> list[int]:

@@ -81,7 +81,8 @@ class ClusterStore:
         ]
         for at, chunk in zip(lost, self._supply(lost), strict=True):
             self._chunks[at] = chunk
-        with contextlib.suppress(CancelledError):  # Their tasks fail, which brings another attempt.
+        # Tasks on a cancelled chunk fail, which brings another attempt.
+        with contextlib.suppress(CancelledError), self._client.as_current():
             distributed.wait(self._chunks)
         holders, self._homes = self._client.who_has(self._chunks), {}
         for at, chunk in enumerate(self._chunks):

@@ -16,7 +16,7 @@ from swiftcluster.sources.stored import HeldArray, Joined, Stored, bytes_of, fil
 class Spool:
     """The file is private and has no name, so the system removes it however the process ends."""
 
-    def __init__(self, room: int, folder: str | None) -> None:
+    def __init__(self, room: float, folder: str | None) -> None:
         self._room, self._folder = room, folder
         self._held: list[Array] = []
         self._runs: list[_Run] = []
@@ -38,7 +38,8 @@ class Spool:
         self._runs[-1].count += len(rows)
 
     def stored(self) -> Stored:
-        return Joined(self._runs or [HeldArray(rows) for rows in self._held])
+        parts: list[Any] = self._runs or [HeldArray(rows) for rows in self._held]
+        return parts[0] if len(parts) == 1 else Joined(parts)
 
     def array(self) -> Array:
         """Rows of one type as an array, which is a map of the file if there is one."""

@@ -6,7 +6,6 @@ Files are read, not mapped: a map of a file that someone truncates kills the pro
 import contextlib
 import mmap
 import os
-import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy as np
 from swiftcluster.numeric import Array
 
 _SEEKING = threading.Lock()
+_LARGEST_READ = 1 << 30  # macOS refuses one of 2 GiB.
 
 
 class Stored(Protocol):
@@ -35,6 +35,13 @@ def rows_from(stored: Stored, start: int, stop: int) -> Array:
     out = np.empty((min(stop, stored.count) - start, stored.columns), stored.dtype)
     stored.read(start, out)
     return out
+
+
+def rows_in(stored: Stored, start: int = 0, stop: int | None = None) -> Array:
+    """As `rows_from`, but a view where the rows are an array already. By default, all of them."""
+    if isinstance(stored, HeldArray) and isinstance(stored.values, np.ndarray):
+        return stored.values[start:stop]
+    return rows_from(stored, start, stored.count if stop is None else stop)
 
 
 class ChangedError(OSError):
@@ -71,7 +78,7 @@ class Stamp:
 def fill(file: IO[bytes], offset: int, out: Array) -> bool:
     """Whether the file had enough bytes. Threads and forked processes may share the file."""
     room = bytes_of(out)
-    while len(room) and (got := _read_at(file, offset, room)):
+    while len(room) and (got := _read_at(file, offset, room[:_LARGEST_READ])):
         room, offset = room[got:], offset + got
     return not len(room)
 
@@ -130,14 +137,16 @@ class ArrayFile:
 
 
 class HeldArray:
-    """An array in memory, or a caller's memory map, whose pages are let go once they are read."""
+    """Anything with a shape and row slices. The pages of a memory map are let go once read."""
 
-    def __init__(self, values: Array) -> None:
-        self._values = values[:, None] if values.ndim == 1 else values
-        (self.count, self.columns), self.dtype = self._values.shape, values.dtype
+    def __init__(self, values: Any) -> None:
+        self.values = (
+            values[:, None] if isinstance(values, np.ndarray) and values.ndim == 1 else values
+        )
+        (self.count, self.columns), self.dtype = (*values.shape, 1)[:2], values.dtype
         self._stamp, self._map = None, None
         owner: Any = values
-        while isinstance(owner.base, np.ndarray):
+        while isinstance(owner, np.ndarray) and isinstance(owner.base, np.ndarray):
             owner = owner.base
         if isinstance(owner, np.memmap) and isinstance(owner.base, mmap.mmap):
             if owner.filename and Path(owner.filename).is_file():
@@ -148,10 +157,10 @@ class HeldArray:
 
     def read(self, start: int, out: Array) -> None:
         self.check()
-        out[...] = self._values[start : start + len(out)]
+        out[...] = np.asarray(self.values[start : start + len(out)]).reshape(out.shape)
         if self._map is not None:
             origin = np.frombuffer(self._map, np.uint8).ctypes.data
-            first, last = np.lib.array_utils.byte_bounds(self._values[start : start + len(out)])
+            first, last = np.lib.array_utils.byte_bounds(self.values[start : start + len(out)])
             first -= (first - origin) % mmap.PAGESIZE
             with contextlib.suppress(OSError):  # Locked pages stay.
                 self._map.madvise(mmap.MADV_DONTNEED, first - origin, last - first)
@@ -183,41 +192,3 @@ class Joined:
     def check(self) -> None:
         for part in self.parts:
             part.check()
-
-
-def expanded(paths: Sequence[str]) -> list[str]:
-    """With each folder replaced by the files below it, in the order of the numbers in their names.
-
-    Hidden files, and markers such as _SUCCESS, are not data.
-    """
-    files = []
-    for path in paths:
-        if not Path(path).is_dir():
-            files.append(path)
-            continue
-        found = [
-            str(file)
-            for file in Path(path).rglob("*")
-            if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
-        ]
-        if not found:
-            raise ValueError(f"the folder {path} has no files")
-        files += sorted(found, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
-    return files
-
-
-def array_files(paths: Sequence[str]) -> Joined | None:
-    """The files as one matrix, if all are .npy files of plain numbers."""
-    paths = expanded(paths)
-    if not all(path.lower().endswith(".npy") for path in paths):
-        return None
-    files = [ArrayFile(path) for path in paths]
-    if not all(file.is_matrix for file in files):
-        return None
-    for path, file in zip(paths, files, strict=True):
-        if file.columns != files[0].columns:
-            raise ValueError(
-                f"{path} has {file.columns} columns and {paths[0]} has {files[0].columns}; "
-                "files of one table need the same ones"
-            )
-    return Joined(files)

@@ -33,7 +33,7 @@ def _text(text: str) -> str:
 def report_page(findings: Findings, labels: Sequence[str]) -> str:
     """A report gets passed around, so of the unclustered columns it shows only the `labels`."""
     summary, sections = findings.summary, list(_sections(findings, labels))
-    files = listed([PurePath(sheet.source).name for sheet in findings.table.sheets], 3)
+    files = listed([PurePath(source).name for source in findings.outline.sources], 3)
     title = _text(f"{counted(len(summary.sizes), 'group')} in {files}")
     lead = f"{counted(int(summary.sizes.sum()), 'row')} grouped"
     if not np.isnan(summary.variance_explained):
@@ -136,18 +136,24 @@ def _profiles(findings: Findings, shown: int, ranked: Array) -> _Section:
 
 
 def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterator[_Section]:
-    table, (groups, distances) = findings.table, findings.assignments
+    outline, batches = findings.outline, findings.table.held
+    groups, distances = findings.assignments(0, outline.count)
+    starts = np.cumsum([0, *(clean.count for clean in batches)])
+
+    def cell(name: str, row: int) -> str:
+        at = int(np.searchsorted(starts, row, "right")) - 1
+        return batches[at].cell(name, row - int(starts[at]))
 
     def listing(chosen: Iterable[int]) -> str:
         lines = (
             (
                 int(groups[row]),
                 [
-                    table.place(row).removeprefix("row "),
+                    outline.place(row).removeprefix("row "),
                     f"{distances[row]:,.0f}"
                     if 999 < distances[row] < 1e9
                     else f"{distances[row]:.3g}",
-                    *(shortened(table.cell(name, row), 40) for name in names),
+                    *(shortened(cell(name, row), 40) for name in names),
                 ],
             )
             for row in chosen
@@ -156,7 +162,7 @@ def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterat
 
     each = 3 if len(by_group) <= 12 else 1
     # A row with gaps only seems near, since its distance covers fewer columns.
-    ranks = distances + findings.features.gaps(len(groups)) * (2 * np.nanmax(distances) or 1)
+    ranks = distances + rows.gaps(findings) * (2 * np.nanmax(distances) or 1)
     usual = (own for group, own in enumerate(by_group) if group not in findings.outlying)
     typical = [row for own in usual for row in own[rows.smallest(ranks[own], each)].tolist()]
     hint = (
@@ -175,7 +181,7 @@ def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterat
 
 def _columns_to_show(findings: Findings, ranked: Array, labels: Sequence[str]) -> list[str]:
     """The labels, and the columns that separate best, in the file's order."""
-    names = findings.table.names
+    names = findings.table.first.batch.names
     origins = findings.clustering.predictor.preparation.schema.origins or ()
     known = set(names)
     best = [name for name in dict.fromkeys(origins[place] for place in ranked) if name in known]

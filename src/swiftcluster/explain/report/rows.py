@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from swiftcluster.compiler.team import Team
+from swiftcluster.data import arrays
 from swiftcluster.explain.findings import Findings
 from swiftcluster.numeric import Array
+from swiftcluster.sources.stored import rows_in
 
 _MAP_ROWS, _MAP_CELLS = 6000, 4_000_000
 _FEWEST_ON_MAP = 20  # Of each group, so that a small one is not lost in the sample.
@@ -34,6 +36,15 @@ def smallest(values: Array, count: int) -> Array:
     return places[np.lexsort((places, values[places]))]
 
 
+def gaps(findings: Findings) -> Array:
+    """How many values each row lacks."""
+    values, counts = findings.rows.values, np.zeros(findings.outline.count, np.int32)
+    step = max(1, _MAP_CELLS // values.columns)
+    for start in range(0, values.count, step) if findings.outline.rows_with_gaps else ():
+        counts[start : start + step] = np.isnan(rows_in(values, start, start + step)).sum(1)
+    return counts
+
+
 def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
     """A sample of rows in a plane: of their own two columns, or of principal components."""
     random, names = np.random.default_rng(0), findings.summary.columns
@@ -46,7 +57,8 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
         findings.clustering.group_ids[rows],
         findings.clustering.predictor.preparation,
     )
-    values = preparation.schema.matrix(findings.features.rows(rows))
+    values = np.concatenate([rows_in(findings.rows.values, row, row + 1) for row in rows.tolist()])
+    values = arrays.as_matrix(values)
     which = f"A sample of {len(rows):,} rows" if len(rows) < total else "Every row"
     if len(names) <= 2:
         points = np.where(np.isnan(values), findings.clustering.means[groups], values)
