@@ -144,7 +144,7 @@ def define(
         prefer_literal = True
 
         def generic(self, arguments: tuple[types.Type, ...], _: Any) -> Any:
-            return signature(self.context, arguments)
+            return signature(self.context, tuple(arguments))  # Numba may pass a list.
 
     templates.infer_global(function)(Template)
     for pattern in patterns:
