@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from swiftcluster.core.problem import InitializationRule as InitializationRule
     from swiftcluster.core.stopping import StopReason as StopReason
     from swiftcluster.core.stopping import StopRule as StopRule
+    from swiftcluster.each.clusterings import Clusterings as Clusterings
+    from swiftcluster.each.fitting import cluster_each as cluster_each
     from swiftcluster.images import palette as palette
     from swiftcluster.images import posterize as posterize
     from swiftcluster.model import ClusterModel as ClusterModel
@@ -23,11 +25,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "ClusterModel": "model",
     "Clustering": "clustering",
+    "Clusterings": "each.clusterings",
     "InitializationRule": "core.problem",
     "SeededRandomNumberGenerator": "randomness",
     "StopReason": "core.stopping",
     "StopRule": "core.stopping",
     "choose_number_of_groups": "choosing.choice",
+    "cluster_each": "each.fitting",
     "load": "clustering",
     "palette": "images",
     "posterize": "images",

@@ -1,6 +1,7 @@
 """From whatever a caller passes to a data set: in memory, streamed, or on a cluster."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from swiftcluster.data import arrays, kinds, options
@@ -12,23 +13,23 @@ from swiftcluster.sources.budget import UNLIMITED, Budget, budget_of, row_bytes
 from swiftcluster.sources.stored import HeldArray, rows_in
 from swiftcluster.wording import listed
 
-_EXPECTED = "stored index", "weights", "not asked for", "beside a vector column"
+_EXPECTED = "stored index", "weights", "excluded", "not asked for", "beside a vector column"
 
 
 class Request(NamedTuple):
     """The options of a model that bear on how its rows are read, and where they are kept."""
 
-    weights: Any
-    columns: Any
-    column_names: Any
-    categorical: Any
-    gaps: bool  # Whether values may be missing.
-    group_size: Any
-    groups: int
-    copied: bool  # Whether preparing the rows makes a copy of them.
-    room: kinds.Room
-    client: Any
-    threads: int | None
+    weights: Any = None
+    columns: Any = None
+    column_names: Any = None
+    categorical: Any = None
+    gaps: bool = False  # Whether values may be missing.
+    group_size: Any = None
+    groups: int = 1
+    copied: bool = False  # Whether preparing the rows makes a copy of them.
+    room: kinds.Room = kinds.NO_LIMIT
+    client: Any = None
+    threads: int | None = None
 
     @property
     def budget(self) -> Budget:
@@ -77,7 +78,7 @@ def open_dataset(data: Any, request: Request) -> Dataset:
             request._replace(column_names=None),
         )
     if weights is not None and not isinstance(weights, str):
-        request = request._replace(weights=_in_order_of(data, weights))
+        request = request._replace(weights=by_index_of(data, weights))
     return placed(rows_of_table(data, request), request)
 
 
@@ -97,16 +98,19 @@ def _of_array(data: Any, request: Request) -> Dataset:
     return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
 
 
-def rows_of_table(data: Any, request: Request) -> Rows:
+def rows_of_table(data: Any, request: Request, exclude: Sequence[str] = ()) -> Rows:
+    """`data` may be a `Table` already."""
     from swiftcluster.data.loading import load_table
     from swiftcluster.data.table import Table
 
     at_hand = request.room == kinds.NO_LIMIT and kinds.is_frame(data)
-    table = Table(data, UNLIMITED if at_hand else request.budget)
+    budget = UNLIMITED if at_hand else request.budget
+    table = data if isinstance(data, Table) else Table(data, budget)
     first, names = table.first.batch, request.column_names
     if not first.count:
         raise ValueError(f"the data has 0 rows, too few for {request.groups} groups")
     wishes = (request if first.named else request._replace(column_names=None)).wishes()
+    wishes = wishes._replace(exclude=exclude)
     _, rows, choice, outline, doubts = load_table(table, wishes, request.gaps, request.threads)
     merged = [note for note in outline.notes if note.startswith("In column")]
     if left_out := [f"{a} ({why})" for a, why in choice.left_out.items() if why not in _EXPECTED]:
@@ -118,7 +122,7 @@ def rows_of_table(data: Any, request: Request) -> Rows:
     return rows._replace(at_hand=at_hand and not rows.schema.categories)
 
 
-def _in_order_of(data: Any, weights: Any) -> Any:
+def by_index_of(data: Any, weights: Any) -> Any:
     """A pandas Series of weights goes with the rows by its index, as it would in pandas."""
     indexed = all(hasattr(type(each), "iloc") for each in (data, weights))
     if not indexed or len(weights) != len(data) or weights.index.equals(data.index):

@@ -223,16 +223,7 @@ class SwapSearch:
         points.weights[: len(order)] = weights[order] / weights.max()
         means, self._chains = self._framed(centers, groups, width), []
         for seed in seeds:
-            chain = Chain(
-                trial=_partition(points),
-                best=_partition(points),
-                seed=seed,
-                state=np.zeros(STATE + 8),
-                sums=allocate(groups * width, np.float64),
-                errors=np.empty(count),
-                squares=np.empty(groups),
-                losses=np.empty(groups),
-            )
+            chain = new_chain(points, seed)
             chain.trial.labels[: len(order)] = labels[order]
             chain.trial.means[:] = means.ravel()
             self._chains.append(chain)
@@ -264,6 +255,19 @@ def _aligned(values: Array) -> Array:
     flat = allocate(values.size, np.float32)
     flat.reshape(values.shape)[...] = values
     return flat
+
+
+def new_chain(points: Points, seed: int) -> Chain:
+    return Chain(
+        trial=_partition(points),
+        best=_partition(points),
+        seed=seed,
+        state=np.zeros(STATE + 8),
+        sums=allocate(points.groups * points.width, np.float64),
+        errors=np.empty(points.count),
+        squares=np.empty(points.groups),
+        losses=np.empty(points.groups),
+    )
 
 
 def _partition(points: hartigan.Points) -> hartigan.Partition:

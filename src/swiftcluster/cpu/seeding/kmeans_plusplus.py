@@ -324,6 +324,7 @@ def advance(rows: Rows, screen: CandidateScreen, seeds: Seeds, wanted: int) -> i
         cells = 1
     seeds.state[CELLS] = cells
     if cells == wanted or not _draw(seeds, cells):
+        seeds.state[LISTED] = 0
         return 0
     return _list_reachable(rows, screen, seeds, cells)
 
@@ -338,19 +339,11 @@ def coded_screen(rows: Rows) -> CandidateScreen:
     )
 
 
-def greedy_picks(
-    block: CpuBlock,
-    centers: Array,
-    draws: Array,
-    deadline: float,
-) -> Array:
-    """One more seed for each row of `draws`, as row numbers; fewer if rows or time run out."""
-    labels = block.assign(centers) if len(centers) > 1 else np.zeros(block.count, np.int32)
-    block.measure_from(centers)
-    rows, weights, team, screen = block.rows, block.weights, block.team, block.candidate_screen()
+def new_seeds(rows: Rows, weights: Array | None, draws: Array) -> Seeds:
+    """The state before the first round. `draws` has a row of uniform numbers for each round."""
     count, (rounds, trials) = rows.count, draws.shape
     slices, places, cells = parts_of(count, SLICE), rounded_up(count, LANES) + LANES, rounds + 1
-    seeds = Seeds(
+    return Seeds(
         weights=np.ones(count) if weights is None else weights / weights.max(),
         trials=trials,
         draws=np.sort(draws),
@@ -372,6 +365,20 @@ def greedy_picks(
         hits=allocate(places, np.int32),
         gains=np.empty(slices * MOST_CANDIDATES, np.float32),
     )
+
+
+def greedy_picks(
+    block: CpuBlock,
+    centers: Array,
+    draws: Array,
+    deadline: float,
+) -> Array:
+    """One more seed for each row of `draws`, as row numbers; fewer if rows or time run out."""
+    labels = block.assign(centers) if len(centers) > 1 else np.zeros(block.count, np.int32)
+    block.measure_from(centers)
+    rows, weights, team, screen = block.rows, block.weights, block.team, block.candidate_screen()
+    seeds = new_seeds(rows, weights, draws)
+    count, slices, cells = rows.count, parts_of(rows.count, SLICE), len(draws) + 1
     call = encode_rows.bind(rows, screen, seeds, labels, centers)
     team.run(call, slices, 10 * count + block.cells / 2)
     score, cost = score_candidates.bind(screen, seeds), 2 + block.cells / count / 16

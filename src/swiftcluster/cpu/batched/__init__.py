@@ -1,0 +1,1 @@
+"""Many small problems, solved one after another without a return to Python."""

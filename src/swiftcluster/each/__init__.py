@@ -1,0 +1,1 @@
+"""`cluster_each`: one fit for each of many problems."""
