@@ -12,6 +12,14 @@ if importlib.util.find_spec("sklearn") is None:
 from swiftcluster.sklearn.bisecting import BisectingKMeans
 from swiftcluster.sklearn.kmeans import KMeans, k_means
 from swiftcluster.sklearn.minibatch import MiniBatchKMeans
+from swiftcluster.sklearn.onnx import register_onnx
 from swiftcluster.sklearn.starts import kmeans_plusplus
 
-__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means", "kmeans_plusplus"]
+__all__ = [
+    "BisectingKMeans",
+    "KMeans",
+    "MiniBatchKMeans",
+    "k_means",
+    "kmeans_plusplus",
+    "register_onnx",
+]
