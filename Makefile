@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test lint benchmark signatures wheels platforms
 
 demo: .venv/installed-core
 	$(BIN)/python examples/make_picture.py build/picture.csv
@@ -9,7 +11,15 @@ demo: .venv/installed-core
 	$(BIN)/swiftcluster fit build/picture.csv -k 8 --seed 1 -o build/grouped.csv
 
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	SWIFTCLUSTER_UNLISTED=refuse $(BIN)/pytest $(PARALLEL) $(TESTS)
+
+# Lists the kernels' signatures that tests meet. For example: make signatures TESTS=tests/cpu
+signatures: .venv/installed-test
+	SWIFTCLUSTER_UNLISTED=add $(BIN)/pytest $(PARALLEL) $(TESTS) -k "not test_the_list_describes"
+	$(BIN)/python -m swiftcluster.compiler.signatures
+
+wheels: .venv/installed-release
+	$(BIN)/python -m wheel_build.release dist
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

@@ -57,9 +57,7 @@ if __name__ == "__main__":
     workloads.ONLY.update(filter(None, options.only.split(",")))
     compileall.compile_dir(Path(swiftcluster.__file__).parent, quiet=1)  # As installing does.
     warnings.simplefilter("ignore")
-    print(
-        f"{os.cpu_count()} CPUs ({target.CPU}, {target.NAME}), Python {platform.python_version()}"
-    )
+    print(f"{os.cpu_count()} CPUs ({target.NAME}), Python {platform.python_version()}")
     chosen = [n for asked in options.names for n in BENCHMARKS if asked in (n, n.split(".")[0])]
     for name in chosen or BENCHMARKS:
         module, function = BENCHMARKS[name]

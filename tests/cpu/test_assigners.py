@@ -49,7 +49,7 @@ def check(data, random, make, gaps=False, **options):
 
 
 def bounds(bits, random):
-    options = {"most_leagues": int(random.integers(1, 6)), "keep": bool(random.integers(5))}
+    options = {"most_sets": int(random.integers(1, 6)), "keep": bool(random.integers(5))}
 
     def make(*arguments):
         with mock.patch(

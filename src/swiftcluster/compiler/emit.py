@@ -210,8 +210,10 @@ def dot_step(b: Builder, totals: Value, word: Any, words: Value, bits: int) -> V
 
 
 def pause(b: Builder) -> None:
-    if target.HAS_AVX2:
+    if target.ARCHITECTURE == "x86_64":
         intrinsic(b, "llvm.x86.sse2.pause", ir.VoidType())
+    else:  # Arm's `yield` does nothing on most cores, whereas this barrier takes some nanoseconds.
+        intrinsic(b, "llvm.aarch64.isb", ir.VoidType(), I32(15))
 
 
 ENTRY = ir.FunctionType(I64, [I64, I64, I64])

@@ -15,14 +15,14 @@ from numba.extending import models, register_model
 
 from swiftcluster.compiler import emit, memory, simd, target
 from swiftcluster.compiler.emit import F32, F64, I8, I32, I64, Builder, Value
-from swiftcluster.compiler.language import RecordKind
+from swiftcluster.compiler.kinds import ANY, RecordKind
 from swiftcluster.compiler.memory import Span
 
 _BYTES = I8.as_pointer()
-_SPAN = ir.LiteralStructType([_BYTES, I64, I64])
+_SPAN = ir.LiteralStructType([_BYTES, I64, I64, I64])
 _NUMBERS = {emit.BIT: types.boolean, I64: types.int64, F32: types.float32, F64: types.float64}
-# NumPy's C struct starts, after Python's header, with: data, ndim, shape, strides.
-_DATA, _DIMENSIONS, _SHAPE, _STRIDES = (object.__basicsize__ + 8 * word for word in range(4))
+# A slot points past Python's header, where NumPy's C struct has: data, ndim, shape, strides.
+_DATA, _DIMENSIONS, _SHAPE, _STRIDES = range(0, 32, 8)
 
 
 class KernelType(types.Type):
@@ -36,9 +36,14 @@ class VectorType(KernelType):
         super().__init__(vector, vector)
 
 
+def _is_whole(element: Any) -> bool:
+    """Whether a span is passed as more than its pointer."""
+    return target.CHECKED or element is ANY
+
+
 class SpanType(KernelType):
     def __init__(self, element: Any) -> None:
-        super().__init__(element, _SPAN if target.CHECKED else _BYTES)
+        super().__init__(element, _SPAN if _is_whole(element) else _BYTES)
 
 
 class RecordType(KernelType):
@@ -55,14 +60,14 @@ class _Model(models.PrimitiveModel):
 
 
 def type_of(kind: Any) -> types.Type:
-    """The Numba type for a kind from `language`."""
-    if isinstance(kind, np.dtype):
-        return SpanType(kind)
+    """The Numba type for a kind from `variants`."""
     if isinstance(kind, RecordKind):
         return RecordType(kind)
-    if isinstance(kind, str):
-        return types.literal(int(kind))
-    return types.int64 if kind is int else types.float64
+    if kind in ("int", "float"):
+        return types.int64 if kind == "int" else types.float64
+    if kind[0].isalpha():
+        return SpanType(ANY if kind == ANY else np.dtype(kind))
+    return types.literal(int(kind))
 
 
 def _fixed(b: Builder, address: Value, offset: int, kind: Any = I64) -> Value:
@@ -72,7 +77,7 @@ def _fixed(b: Builder, address: Value, offset: int, kind: Any = I64) -> Value:
     return value
 
 
-def _extent(b: Builder, array: Value, itemsize: int) -> tuple[Value, Value]:
+def _extent(b: Builder, array: Value, itemsize: Value) -> tuple[Value, Value]:
     """The lowest flat index of a NumPy array, and one past the highest."""
     start, stop = (cgutils.alloca_once_value(b, I64(first)) for first in (0, 1))
     with cgutils.for_range(b, b.sext(_fixed(b, array, _DIMENSIONS, I32), I64)) as axis:
@@ -80,20 +85,27 @@ def _extent(b: Builder, array: Value, itemsize: int) -> tuple[Value, Value]:
             _fixed(b, b.add(_fixed(b, array, field), b.mul(axis.index, I64(8))), 0)
             for field in (_SHAPE, _STRIDES)
         )
-        step = b.sdiv(stride, I64(itemsize))
+        step = b.sdiv(stride, itemsize)
         end = b.select(b.icmp_signed("<", step, I64(0)), start, stop)
         b.store(b.add(b.load(end), b.mul(step, b.sub(length, I64(1)))), end)
     return b.load(start), b.load(stop)
 
 
-def read_slot(b: Builder, slots: Value, index: int, kind: Any) -> Value:
-    if isinstance(kind, str):
-        return I64(int(kind))
-    slot = _fixed(b, slots, 8 * index, F64 if kind is float else I64)
-    if not isinstance(kind, np.dtype):
+def read_slot(b: Builder, slots: Value, index: int, kind: Any, code_index: int = 0) -> Value:
+    """`code_index` is the slot that tells the type of an array of any type."""
+    wanted = type_of(kind)
+    if isinstance(wanted, types.IntegerLiteral):
+        return I64(wanted.literal_value)
+    slot = _fixed(b, slots, 8 * index, F64 if kind == "float" else I64)
+    if not isinstance(wanted, SpanType):
         return slot
-    extent = _extent(b, slot, kind.itemsize) if target.CHECKED else (None, None)
-    return _to_numba(b, Span(kind, _fixed(b, slot, _DATA, _BYTES), *extent))[1]
+    span = Span(wanted.detail, _fixed(b, slot, _DATA, _BYTES), I64(0), I64(0))
+    if kind == ANY:
+        span = span._replace(code=_fixed(b, slots, 8 * code_index))
+    if target.CHECKED:
+        start, stop = _extent(b, slot, memory.item_size(b, span))
+        span = span._replace(start=start, stop=stop)
+    return _to_numba(b, span)[1]
 
 
 @templates.infer_getattr
@@ -107,8 +119,10 @@ class _Fields(templates.AttributeTemplate):
 
 @lower_getattr_generic(RecordType)
 def _read_field(_: Any, b: Builder, record: RecordType, slots: Value, name: str) -> Value:
-    index = record.detail.record.fields.index(name)
-    return read_slot(b, slots, index, record.detail.kinds[index])
+    fields, any_arrays = record.detail.record.fields, record.detail.record.any_arrays
+    code_index = len(fields) + any_arrays.index(name) if name in any_arrays else 0
+    index = fields.index(name)
+    return read_slot(b, slots, index, record.detail.kinds[index], code_index)
 
 
 def _from_numba(b: Builder, kind: types.Type, value: Value) -> Any:
@@ -116,8 +130,8 @@ def _from_numba(b: Builder, kind: types.Type, value: Value) -> Any:
         return kind.literal_value
     if not isinstance(kind, SpanType):
         return value
-    if target.CHECKED:
-        return Span(kind.detail, *(b.extract_value(value, index) for index in range(3)))
+    if _is_whole(kind.detail):
+        return Span(kind.detail, *(b.extract_value(value, index) for index in range(4)))
     return Span(kind.detail, value, None, None)
 
 
@@ -125,7 +139,8 @@ def _to_numba(b: Builder, result: Any) -> tuple[types.Type, Value]:
     if result is None:
         return types.none, _BYTES(None)
     if isinstance(result, Span):
-        value = cgutils.make_anonymous_struct(b, result[1:]) if target.CHECKED else result.pointer
+        whole = _is_whole(result.element)
+        value = cgutils.make_anonymous_struct(b, result[1:]) if whole else result.pointer
         return SpanType(result.element), value
     vector = isinstance(result.type, ir.VectorType)
     return VectorType(result.type) if vector else _NUMBERS[result.type], result

@@ -8,7 +8,7 @@ from typing import Any
 def fingerprint(function: Callable[..., Any], kinds: tuple[Any, ...]) -> str:
     """It covers the kernel's bytecode, and that of each helper and constant that it reaches."""
     records = list(dict.fromkeys(_records(kinds)))
-    parts: list[Any] = [kinds, [record.fields for record in records]]
+    parts: list[Any] = [kinds, [(record.fields, record.any_arrays) for record in records]]
     reached = [function]
     for each in reached:  # It grows on the way.
         code = each.__code__

@@ -1,40 +1,31 @@
 """Declaring kernels, and calling them.
 
 A kernel takes arrays, numbers and records. It sees an array as a flat run of elements from its
-first one, allocates nothing and raises nothing. It is compiled once for each combination of
-argument types and constants.
+first one, allocates nothing and raises nothing. `variants` says for which argument types and
+constants it is compiled.
 """
 
 import array
 import struct
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
-from swiftcluster.compiler import cache
+from swiftcluster.compiler import loader
+from swiftcluster.compiler.kinds import ELEMENT_CODES, AnyArray, RecordKind
+from swiftcluster.compiler.kinds import Literal as Literal
+from swiftcluster.compiler.variants import GENERAL, Case
 from swiftcluster.numeric import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DOUBLE, _WORD = struct.Struct("d"), struct.Struct("q")
+_HEADER = object.__basicsize__  # Slots skip it, since builds of Python differ.
 
 
 class Constant(int):
-    """A whole number that is compiled into the kernel, so that loops unroll and branches fold."""
-
-
-Literal = Annotated[int, "stays a compile-time number inside the helper that takes it"]
-
-
-class RecordKind:
-    """A record class with the kinds of its fields. There is one object for each combination."""
-
-    def __init__(self, record: type["Record"], kinds: tuple[Any, ...]) -> None:
-        self.record, self.kinds = record, kinds
-
-    def __repr__(self) -> str:
-        return f"{self.record.__name__}{self.kinds}"
+    """A whole number that may be compiled in, so that loops unroll and branches fold."""
 
 
 def _pack(values: Iterable[Any]) -> tuple["array.array[int]", tuple[Any, ...]]:
@@ -45,7 +36,7 @@ def _pack(values: Iterable[Any]) -> tuple["array.array[int]", tuple[Any, ...]]:
         kind = type(value)
         if kind is np.ndarray:
             # The kernel reads the data pointer from the array object: asking NumPy costs 1 us.
-            slots.append(id(value))
+            slots.append(id(value) + _HEADER)
             kinds.append(value.dtype)
         elif kind is int or kind is bool:
             slots.append(value)
@@ -69,23 +60,40 @@ class Record:
     """Named arguments that travel together. It is packed once, and keeps its arrays alive."""
 
     fields: ClassVar[tuple[str, ...]]
+    annotations: ClassVar[dict[str, Any]]
+    any_arrays: ClassVar[list[str]]  # A slot for the type of each follows those of the fields.
+    _floats: ClassVar[list[str]]
     _kinds: ClassVar[dict[tuple[Any, ...], RecordKind]]
 
     def __init_subclass__(cls) -> None:
-        cls.fields, cls._kinds = tuple(cls.__annotations__), {}
+        cls.annotations, cls._kinds = cls.__annotations__, {}
+        cls.fields = tuple(cls.annotations)
+        cls.any_arrays = [name for name in cls.fields if cls.annotations[name] is AnyArray]
+        cls._floats = [name for name in cls.fields if cls.annotations[name] is float]
 
     def __init__(self, **values: Any) -> None:
         self.__dict__ = values
+        for name in self._floats:
+            values[name] = float(values[name])
         self._slots, kinds = _pack(map(values.__getitem__, self.fields))
+        for name in self.any_arrays:
+            self._slots.append(ELEMENT_CODES[values[name].dtype])
         self.address = self._slots.buffer_info()[0]
-        self.kind_of_record = self._kinds.get(kinds) or self._kinds.setdefault(
-            kinds, RecordKind(type(self), kinds)
-        )
+        self.kind_of_record = self._kinds.get(kinds) or self.kind_with(kinds)
+
+    @classmethod
+    def kind_with(cls, kinds: tuple[Any, ...]) -> RecordKind:
+        return cls._kinds.setdefault(kinds, RecordKind(cls, kinds))
+
+    @staticmethod
+    def usual_cases(name: str) -> Sequence[Case]:
+        """For kernels that state no cases, and take such a record under this name."""
+        return GENERAL
 
     def exchange(self, field: str, values: Array) -> None:
         """Puts another array of the same type and layout in a field."""
         self.__dict__[field] = values
-        self._slots[self.fields.index(field)] = id(values)
+        self._slots[self.fields.index(field)] = id(values) + _HEADER
 
 
 class Call:
@@ -95,10 +103,12 @@ class Call:
 
     def __init__(self, kernel: "Kernel", arguments: tuple[Any, ...]) -> None:
         self._arguments, self._places = list(arguments), kernel.places
-        self._slots, kinds = _pack(arguments)
+        for place in kernel.floats:
+            self._arguments[place] = float(arguments[place])
+        self._slots, kinds = _pack(self._arguments)
         self.address = self._slots.buffer_info()[0]
         self.entry = kernel.entries.get(kinds) or kernel.entries.setdefault(
-            kinds, cache.load(kernel.function, kinds)
+            kinds, loader.load(kernel, kinds)
         )
 
     def update(self, **values: "int | Array") -> None:
@@ -106,7 +116,7 @@ class Call:
         for name, value in values.items():
             place = self._places[name]
             self._arguments[place] = value
-            self._slots[place] = value if isinstance(value, int) else id(value)
+            self._slots[place] = value if isinstance(value, int) else id(value) + _HEADER
 
     def __call__(self) -> int:
         return self.entry.run(self.address, 0, 0)
@@ -115,10 +125,20 @@ class Call:
 class Kernel:
     """Decorates a function that Python calls. `Team.run` supplies its `part` and `worker`."""
 
-    def __init__(self, function: Callable[..., int | None]) -> None:
-        self.function = function
-        self.places = {name: place for place, name in enumerate(function.__code__.co_varnames)}
-        self.entries: dict[tuple[Any, ...], cache.Entry] = {}
+    def __init__(
+        self, function: Callable[..., int | None], cases: Sequence[Case] | None = None
+    ) -> None:
+        self.function, self.cases = function, cases
+        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+        self.places = {name: place for place, name in enumerate(names)}
+        self.annotations = {name: function.__annotations__.get(name) for name in names}
+        self.floats = [self.places[name] for name in names if self.annotations[name] is float]
+        self.entries: dict[tuple[Any, ...], loader.Entry] = {}
+
+    @classmethod
+    def for_cases(cls, *lists: Sequence[Case]) -> Callable[[Callable[..., int | None]], "Kernel"]:
+        """A kernel that is compiled for just these cases. A call takes the first that fits it."""
+        return lambda function: cls(function, [case for cases in lists for case in cases])
 
     def bind(self, *arguments: Any) -> Call:
         return Call(self, arguments)

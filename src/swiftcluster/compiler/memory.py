@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from swiftcluster.compiler import target
 from swiftcluster.compiler.emit import (
+    BIT,
     F32,
     F64,
     I8,
@@ -20,6 +21,7 @@ from swiftcluster.compiler.emit import (
     bits_of,
     compare,
     convert,
+    doubles,
     element_of,
     from_bits,
     intrinsic,
@@ -28,23 +30,31 @@ from swiftcluster.compiler.emit import (
     lane_numbers,
     lane_of,
     mask_bits,
+    minimum,
     shaped,
     shuffle,
     suffix,
 )
+from swiftcluster.compiler.kinds import ANY, ELEMENT_CODES
 
+_WIDEST_READER = 16
 _LANES_OF_BITS = bytearray(
     lane for byte in range(256) for lane in sorted(range(8), key=lambda lane: ~byte >> lane & 1)
 )
 
 
 class Span(NamedTuple):
-    """Memory: a NumPy dtype, or an IR type on the stack; and the valid indices, if checked."""
+    """Memory: a NumPy dtype, ANY, or an IR type on the stack; and the valid indices, if checked."""
 
     element: Any
     pointer: Value
     start: Value
     stop: Value
+    code: Value = I64(0)  # For ANY, one of `ELEMENT_CODES`.
+
+
+def item_size(b: Builder, span: Span) -> Value:
+    return b.and_(span.code, I64(15)) if span.element is ANY else I64(span.element.itemsize)
 
 
 def stored_type(element: Any) -> Type:
@@ -64,6 +74,8 @@ def _address(b: Builder, span: Span, at: Any, kind: Type, reach: Any = 1) -> Val
         outside = b.or_(b.icmp_signed("<", at, span.start), beyond)
         with b.if_then(b.and_(outside, b.icmp_signed(">", reach, I64(0)))):
             intrinsic(b, "llvm.trap", ir.VoidType())
+    if span.element is ANY:
+        return b.bitcast(b.gep(span.pointer, [b.mul(at, item_size(b, span))]), kind.as_pointer())
     first = b.bitcast(span.pointer, stored_type(span.element).as_pointer())
     return b.bitcast(b.gep(first, [at]), kind.as_pointer())
 
@@ -95,6 +107,8 @@ def _widened(b: Builder, element: Any, value: Value, integer: Type) -> Value:
 def get_item(b: Builder, source: Any, at: Any) -> Value:
     if not isinstance(source, Span):
         return lane_of(b, source, at)
+    if source.element is ANY:
+        return lane_of(b, load_some(b, source, at, 1, 1, 1), 0)
     pointer = _address(b, source, at, stored_type(source.element))
     return _widened(b, source.element, b.load(pointer, align=_alignment(source)), I64)
 
@@ -110,6 +124,8 @@ def _alignment(span: Span) -> int | None:
 
 
 def load(b: Builder, span: Span, at: Any, lanes: int) -> Value:
+    if span.element is ANY:
+        return load_some(b, span, at, 1, lanes, lanes)
     kind = ir.VectorType(stored_type(span.element), lanes)
     return _widened(b, span.element, b.load(_address(b, span, at, kind, lanes), align=1), I32)
 
@@ -160,7 +176,74 @@ def _load_masked(b: Builder, first: Value, step: Any, mask: Value) -> Value:
     return intrinsic(b, name, kind, places, I32(1), mask, kind(None))
 
 
+def _as_floats(b: Builder, element: np.dtype, raw: Value, wide: bool) -> Value:
+    if element.kind == "u" and element.itemsize >= 4:
+        return b.uitofp(raw, shaped(F64, raw))
+    return convert(b, _widened(b, element, raw, I32), F64 if wide else F32)
+
+
+def _reader(module: ir.Module, lanes: int) -> ir.Function:
+    """`load_some` in float64 for any type. It stays a function, so that kernels stay small."""
+    name, result = f"read_any_{lanes}", ir.VectorType(F64, lanes)
+    if name in module.globals:
+        return module.globals[name]
+    function = ir.Function(module, ir.FunctionType(result, [I8.as_pointer(), I64, I64, I64]), name)
+    function.linkage = "linkonce_odr"
+    for attribute in "noinline", "optsize":  # The second keeps its loops rolled.
+        function.attributes.add(attribute)
+    first, code, step, count = function.args
+    entry, nothing, adjacent, spaced = (function.append_basic_block() for _ in range(4))
+    b = ir.IRBuilder(entry)
+    with b.if_then(b.icmp_signed("<=", count, I64(0))):
+        b.branch(nothing)
+    whole = b.and_(b.icmp_signed("==", step, I64(1)), b.icmp_signed(">=", count, I64(lanes)))
+    b.cbranch(whole if lanes > 1 else BIT(1), adjacent, spaced)
+    at_once, one_by_one = (ir.IRBuilder(at).switch(code, nothing) for at in (adjacent, spaced))
+    ir.IRBuilder(nothing).ret(result(None))
+
+    def read(element: np.dtype, at: Value, width: int) -> Value:
+        place = b.gep(b.bitcast(first, stored_type(element).as_pointer()), [at])
+        kind = ir.VectorType(stored_type(element), width)
+        return _as_floats(b, element, b.load(b.bitcast(place, kind.as_pointer()), align=1), True)
+
+    for element, number in ELEMENT_CODES.items():
+        b.position_at_end(function.append_basic_block())
+        at_once.add_case(I64(number), b.block)
+        b.ret(read(element, I64(0), lanes))
+        b.position_at_end(loop := function.append_basic_block())
+        one_by_one.add_case(I64(number), loop)
+        lane, before = b.phi(I64), b.phi(result)
+        value = doubles(b, lane_of(b, read(element, b.mul(lane, step), 1), 0), lanes)
+        here = compare(b, convert(b, lane_numbers(b, lanes), I64), lane, symbol="==")
+        after, following = b.select(here, value, before), b.add(lane, I64(1))
+        for phi, start, step_on in (lane, I64(0), following), (before, result(None), after):
+            phi.add_incoming(start, spaced)
+            phi.add_incoming(step_on, loop)
+        done = function.append_basic_block()
+        b.cbranch(b.icmp_signed("<", following, count), loop, done)
+        ir.IRBuilder(done).ret(after)
+    return function
+
+
+def _load_any(b: Builder, span: Span, at: Any, step: Any, count: Any, lanes: int) -> Value:
+    at, step, count = (convert(b, number, I64) for number in (at, step, count))
+    if lanes > _WIDEST_READER:
+        half = I64(lanes // 2)
+        low = _load_any(b, span, at, step, count, lanes // 2)
+        high = _load_any(
+            b, span, b.add(at, b.mul(half, step)), step, b.sub(count, half), lanes // 2
+        )
+        return shuffle(b, low, high, range(lanes))
+    count = _first_lanes(b, count, lanes)[0]
+    if target.CHECKED:
+        _address(b, span, b.add(at, b.mul(b.sub(count, I64(1)), step)), I8, minimum(b, count, 1))
+    first = _address(b, span, at, I8, minimum(b, count, 1))
+    return b.call(_reader(b.module, lanes), [first, span.code, step, count])
+
+
 def load_some(b: Builder, span: Span, at: Any, step: Any, count: Any, lanes: int) -> Value:
+    if span.element is ANY:
+        return _load_any(b, span, at, step, count, lanes)
     element = stored_type(span.element)
     kind = ir.VectorType(element, lanes)
     count, mask = _first_lanes(b, count, lanes)
@@ -175,10 +258,7 @@ def load_some(b: Builder, span: Span, at: Any, step: Any, count: Any, lanes: int
 
     whole = b.icmp_signed("==", count, I64(lanes))
     raw = _either(b, whole, lambda: _load_spaced(b, pointer, step, lanes), partial)
-    if span.element.kind == "u" and span.element.itemsize >= 4:
-        return b.uitofp(raw, shaped(F64, raw))
-    lossless = np.can_cast(span.element, np.float32)
-    return convert(b, _widened(b, span.element, raw, I32), F32 if lossless else F64)
+    return _as_floats(b, span.element, raw, not np.can_cast(span.element, np.float32))
 
 
 def gather(b: Builder, span: Span, indices: Value, size: Any) -> Value:

@@ -46,7 +46,10 @@ def load(array: Array, at: int, lanes: int) -> Vector:
 
 
 def load_some(array: Array, at: int, step: int, count: int, lanes: int) -> Vector:
-    """Up to `count` elements, `step` apart, then zeros; float32 if lossless, else float64."""
+    """Up to `count` elements, `step` apart, then zeros; float32 if lossless, else float64.
+
+    An `AnyArray` whose type is not compiled in is always read as float64.
+    """
 
 
 def gather(array: Array, indices: Vector, size: int) -> Vector:

@@ -16,12 +16,11 @@ from numba.core import codegen, compiler, cpu, typed_passes, types, typing, unty
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 
-from swiftcluster.compiler import emit, extension, simd
-from swiftcluster.compiler.language import Literal
+from swiftcluster.compiler import emit, extension, linking, simd, target
+from swiftcluster.compiler.kinds import Literal
 
 # Numba's own versions would each be compiled on their own, and linked from outside.
 _BUILTINS = {"min": simd.minimum, "max": simd.maximum, "int": simd.truncated}
-_C_LIBRARY = {"memcpy", "memmove", "memset"}
 
 
 class _Typing(typing.BaseContext):
@@ -133,14 +132,14 @@ def _general(kind: types.Type, annotation: Any) -> types.Type:
 
 
 @global_compiler_lock
-def translate(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -> llvm.ModuleRef:
-    """IR for any CPU, whose function `name` unpacks the slots of a call and runs the kernel."""
+def _whole(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -> llvm.ModuleRef:
+    """IR whose function `name` unpacks the slots of a call and runs the kernel."""
     entry = ir.Function(ir.Module(), emit.ENTRY, name)
     builder = ir.IRBuilder(entry.append_basic_block())
     slots, *supplied = entry.args
     values = [extension.read_slot(builder, slots, *slot) for slot in enumerate(kinds)]
     supplied = supplied[: len(inspect.signature(function).parameters) - len(kinds)]
-    result = _translate(function, tuple(map(extension.type_of, kinds + (int,) * len(supplied))))
+    result = _translate(function, tuple(map(extension.type_of, kinds + ("int",) * len(supplied))))
     _, returned = _CONTEXT.call_internal_no_propagate(
         builder, result.fndesc, result.signature, values + supplied
     )
@@ -152,8 +151,26 @@ def translate(function: Callable[..., Any], kinds: tuple[Any, ...], name: str) -
     return module
 
 
-def machine_code(module: llvm.ModuleRef, name: str, machine: llvm.TargetMachine) -> bytes:
+@functools.cache
+def _machine(system: str) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    tier = target.TIERS[target.TIER]
+    machine = llvm.Target.from_triple(linking.triple(system, tier.architecture))
+    return machine.create_target_machine(tier.cpu, tier.features, 3, "pic", "small")
+
+
+def _aimed(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> llvm.ModuleRef:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    return module
+
+
+def machine_code(
+    function: Callable[..., Any], kinds: tuple[Any, ...], name: str, systems: Sequence[str]
+) -> list[bytes]:
+    """An object file for each system, all from the same optimised IR."""
+    machine = _machine("linux")
+    module = _aimed(_whole(function, kinds, name), machine)
     # With only the entry public, LLVM drops Numba's error paths and what they refer to.
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name != name:
@@ -162,7 +179,9 @@ def machine_code(module: llvm.ModuleRef, name: str, machine: llvm.TargetMachine)
     options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
-    outside = {symbol.name for symbol in module.functions if symbol.is_declaration} - _C_LIBRARY
+    outside = {
+        symbol.name for symbol in module.functions if symbol.is_declaration
+    } - linking.C_LIBRARY
     if needed := sorted(symbol for symbol in outside if not symbol.startswith("llvm.")):
         raise RuntimeError(f"kernel {name} needs symbols outside the C library: {needed}")
-    return bytes(machine.emit_object(module))
+    return [each.emit_object(_aimed(module.clone(), each)) for each in map(_machine, systems)]

@@ -1,7 +1,10 @@
 """Codes: rows rounded to 8 or 16 bits, each with its own scale and measured rounding error."""
 
+from typing import Annotated
+
 import numpy as np
 
+from swiftcluster.compiler.kinds import Choices, Hint
 from swiftcluster.compiler.language import Constant, Record, inline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -26,9 +29,13 @@ from swiftcluster.compiler.simd import (
     store_some,
     total,
 )
-from swiftcluster.compiler.target import LANES
+from swiftcluster.compiler.target import HAS_VNNI, LANES
+from swiftcluster.compiler.variants import Case
 from swiftcluster.cpu.buffers import allocate
 from swiftcluster.cpu.frame import Frame
+from swiftcluster.cpu.layouts import (
+    NO_GAPS,
+)
 from swiftcluster.cpu.rows import INFINITY, Rows, inspect_row, known, read
 from swiftcluster.numeric import Array, parts_of
 
@@ -42,21 +49,26 @@ LONGEST_CODE = 32000  # In 16 bits, so that dot products fit int32.
 _ROUNDER = 1.5 * 2.0**23
 _ROUNDER_BITS = 0x4B400000
 TREE = 2 * LANES
+CODE_BITS = (8, 16) if HAS_VNNI else (16,)
 
 
 class Codes(Record):
     """A row stands for the point `scale * code` of the frame, which is within `error` of it."""
 
     frame: Frame
-    bits: int
+    bits: Annotated[int, Choices(CODE_BITS)]
     width: int  # Words of 32 bits in a code.
     words: Array
     scales: Array
     norms: Array  # The squared length of that point.
     errors: Array  # Infinite for a row too far out to encode.
-    gaps: int  # If rows have missing values, which are coded as 0:
+    gaps: Hint  # If rows have missing values, which are coded as 0:
     gap_words: Array  # Codes with a 1 for each.
     gap_counts: Array
+
+    @staticmethod
+    def usual_cases(name: str) -> list[Case]:
+        return NO_GAPS
 
 
 @inline

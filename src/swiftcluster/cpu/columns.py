@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from swiftcluster.compiler.language import Constant, Kernel, Record, inline
+from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import (
     doubles,
     evens,
@@ -21,7 +21,12 @@ from swiftcluster.compiler.simd import (
     total,
 )
 from swiftcluster.compiler.team import Team
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
+from swiftcluster.cpu.layouts import (
+    FEW,
+    PLAIN,
+)
 from swiftcluster.cpu.rows import Rows, read, rows_of
 from swiftcluster.numeric import Array, parts_of, rounded_up
 
@@ -34,7 +39,7 @@ _UNUSED = np.zeros(1)
 _CELLS_IN_PART = 1 << 18  # Enough that threads seldom fault in the same huge page.
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, GENERAL)
 def add_moments(
     rows: Rows, weights: Array, weighted: int, out: Array, padded: int, size: int, part: int
 ) -> None:
@@ -76,7 +81,7 @@ class Conversion(Record):
     directed: Array  # If normalized: whether each row has a length.
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, GENERAL)
 def convert_rows(rows: Rows, how: Conversion, size: int, part: int) -> None:
     for row in range(part * size, min(rows.count, (part + 1) * size)):
         squares, magnified = doubles(0, WIDTH), doubles(0, WIDTH)
@@ -140,7 +145,7 @@ def partial_moments(values: Array, weights: Array | None, team: Team) -> list[tu
     size, padded = max(256, 2 * _CELLS_IN_PART // columns), rounded_up(columns, WIDTH)
     # A spare line keeps two threads' sums out of one cache line.
     out = np.zeros((parts_of(count, size), LINES, padded + WIDTH))
-    weighted = Constant(weights is not None)
+    weighted = weights is not None
     call = add_moments.bind(
         rows, _UNUSED if weights is None else weights, weighted, out, out.shape[2], size
     )
@@ -171,11 +176,11 @@ def converted(
     shifts[:columns] = 0 if offsets is None else offsets
     scales[:columns] = 1 if divisors is None else divisors
     how = Conversion(
-        scaled=Constant(divisors is not None),
+        scaled=divisors is not None,
         offsets=shifts,
         divisors=scales,
-        normalized=Constant(normalized),
-        gaps_are_zero=Constant(gaps_are_zero),
+        normalized=bool(normalized),
+        gaps_are_zero=bool(gaps_are_zero),
         out=np.empty(values.shape),
         directed=np.empty(count * normalized, np.uint8),
     )

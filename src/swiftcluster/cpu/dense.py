@@ -36,7 +36,7 @@ class DenseBlock(CpuBlock):
 
     def column_squares(self, labels: Array, means: Array) -> Array:
         weights = np.ones(self.count) if self.weights is None else self.weights
-        labels, means = np.ascontiguousarray(labels), np.ascontiguousarray(means)
+        labels, means = np.ascontiguousarray(labels, np.int32), np.ascontiguousarray(means, float)
         out, step = np.zeros(means.shape), 1 + (1 << 24) // self.columns
         for start in range(0, self.count, step):
             stop = min(self.count, start + step)

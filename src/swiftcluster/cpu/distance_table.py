@@ -3,8 +3,11 @@
 In float64 this is the definition. In float32 differences are still taken first, so nothing cancels.
 """
 
+from typing import Annotated
+
 import numpy as np
 
+from swiftcluster.compiler.kinds import Choices
 from swiftcluster.compiler.language import Constant, Kernel, Literal, Record, inline
 from swiftcluster.compiler.simd import (
     load,
@@ -17,7 +20,11 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.cpu.buffers import allocate
+from swiftcluster.cpu.layouts import (
+    PLAIN,
+)
 from swiftcluster.cpu.rows import Rows
 from swiftcluster.numeric import Array, parts_of, rounded_up
 
@@ -27,12 +34,16 @@ _RUN = 64  # Columns that are added up by themselves in float32, so that roundin
 _CEILING = 1e18  # Its square fits float32.
 _FLOOR = 1e-9  # Centres this small could lose their squares to underflow.
 _FEWEST_ROWS = 16 * HEIGHT  # That repay laying out the centres, and share a panel in cache.
+_CASES = [
+    *crossed([PLAIN[0], *GENERAL], [{"panels": np.float32, "fused": 1}]),
+    *crossed([*PLAIN, *GENERAL], [{"panels": np.float64, "fused": 0, "vectors": 1}]),
+]
 
 
 class DistanceTiles(Record):
     panels: Array  # For each `vectors * LANES` centres, column by column, padded with the last.
-    vectors: int
-    fused: int
+    vectors: Annotated[int, Choices((1, 2))]
+    fused: Annotated[int, Choices((0, 1))]
     groups: int
     ceiling: float  # A distance that is not below this sets `doubtful`.
     doubtful: Array
@@ -84,7 +95,7 @@ def _tile(rows: Rows, table: DistanceTiles, top: int, first: int, vectors: Liter
             table.doubtful[0] = 1
 
 
-@Kernel
+@Kernel.for_cases(_CASES)
 def fill_table(rows: Rows, table: DistanceTiles, size: int, part: int) -> None:
     for first in range(0, table.groups, table.vectors * LANES):
         for top in range(part * size, min(rows.count, (part + 1) * size), HEIGHT):

@@ -7,9 +7,14 @@ import math
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import AnyArray
 from swiftcluster.compiler.language import Kernel, Record
 from swiftcluster.compiler.simd import load_some, local, multiply_add, store_some
 from swiftcluster.compiler.target import DOUBLE_LANES
+from swiftcluster.compiler.variants import GENERAL
+from swiftcluster.cpu.layouts import (
+    WITH_GAPS,
+)
 from swiftcluster.cpu.rows import INFINITY, Rows, distance, known, read
 from swiftcluster.numeric import Array
 
@@ -20,11 +25,11 @@ _SCATTER = 2654435761  # A prime, so that the sample does not follow a period in
 class Frame(Record):
     """A value's framed form is `(value - origin) * unit`."""
 
-    origin: Array
+    origin: AnyArray
     unit: float  # A power of two, so that scaling is exact.
 
 
-@Kernel
+@Kernel.for_cases(WITH_GAPS, GENERAL)
 def locate(rows: Rows, origin: Array, spread: Array) -> None:
     """The mean and mean squared distance of a small sample, with its outliers peeled off."""
     count = min(rows.count, _SAMPLE)

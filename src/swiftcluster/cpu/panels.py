@@ -1,7 +1,10 @@
 """Panels: centres as codes, one to a lane. Also their scores against coded rows, with margins."""
 
+from typing import Annotated
+
 import numpy as np
 
+from swiftcluster.compiler.kinds import Choices, Hint
 from swiftcluster.compiler.language import Constant, Literal, Record, inline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -47,13 +50,13 @@ _ABSOLUTE, _RELATIVE, _PER_GAP, _BLUR, ERROR_KINDS = range(5)
 class Panels(Record):
     """Slots for centres. A panel is `vectors` x `LANES` slots, stored word by word."""
 
-    vectors: int
+    vectors: Annotated[int, Choices((1, 2))]
     words: Array
     starts: Array  # What a dot product starts from, to undo the rows' byte offset.
     factors: Array  # -2 x scale.
     norms: Array
     errors: Array  # For each vector of slots, the worst of each kind that `margins` gives.
-    gaps: int  # If rows have missing values:
+    gaps: Hint  # If rows have missing values:
     square_words: Array  # The squares of the codes, rounded to as many bits.
     square_factors: Array
     staging: Codes  # Room for `LANES` codes a worker.

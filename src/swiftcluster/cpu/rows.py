@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import AnyArray, Hint
 from swiftcluster.compiler.language import Constant, Kernel, Literal, Record, inline, outline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -17,12 +18,22 @@ from swiftcluster.compiler.simd import (
     total,
 )
 from swiftcluster.compiler.target import DOUBLE_LANES
+from swiftcluster.compiler.variants import GENERAL, Case, crossed
 from swiftcluster.core.values import LARGEST_VALUE
 from swiftcluster.cpu.buffers import CACHE_LINE
+from swiftcluster.cpu.layouts import (
+    COMPACT,
+    FEW,
+    FLOATS,
+    NO_GAPS,
+    PLAIN,
+    WITH_GAPS,
+    adjacent,
+)
+from swiftcluster.cpu.layouts import FEW_COLUMNS as FEW_COLUMNS
 from swiftcluster.numeric import Array
 
 SUSPECT_SQUARE = LARGEST_VALUE**2 / 4  # A row this far from a centre may hold a larger value.
-FEW_COLUMNS = 4
 # To fetch: a row that is read on its own; the start of one among many, which all share the cache.
 WHOLE_ROW, ROW_START = 1024, 128
 _WIDE = 4 * DOUBLE_LANES
@@ -36,15 +47,19 @@ _LINES = {size: Constant(CACHE_LINE // size) for size in (1, 2, 4, 8)}
 class Rows(Record):
     """A matrix of any real type, as it lies in memory. Steps count elements."""
 
-    values: Array
+    values: AnyArray
     count: int
-    columns: int
-    few: int  # Whether `columns` is at most `FEW_COLUMNS`, and so compiled in.
-    row_step: int
-    column_step: int
-    line: int  # Elements in a cache line.
-    gaps: int  # Whether NaN is a missing value, which adds nothing to a distance.
+    columns: Hint
+    few: Hint  # Whether `columns` is at most `FEW_COLUMNS`.
+    row_step: Hint
+    column_step: Hint
+    line: Hint  # Elements in a cache line.
+    gaps: Hint  # Whether NaN is a missing value, which adds nothing to a distance.
     unusable: Array  # Set to 1 by any kernel that meets a value it cannot measure.
+
+    @staticmethod
+    def usual_cases(name: str) -> list[Case]:
+        return crossed([adjacent(dtype, name) for dtype in FLOATS], NO_GAPS)
 
 
 def rows_of(values: Array, gaps: bool = False) -> Rows:
@@ -150,7 +165,7 @@ def copy_row(rows: Rows, row: int, out: Array, place: int) -> None:
         store_some(out, place * rows.columns + column, values, rows.columns - column)
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, COMPACT, WITH_GAPS, GENERAL)
 def own_distances(
     rows: Rows, labels: Array, centers: Array, out: Array, size: int, part: int
 ) -> None:
@@ -159,7 +174,7 @@ def own_distances(
         out[row] = distance(rows, row, centers, labels[row])
 
 
-@Kernel
+@Kernel.for_cases(WITH_GAPS, GENERAL)
 def add_column_squares(
     rows: Rows, labels: Array, weights: Array, means: Array, out: Array, start: int, stop: int
 ) -> None:

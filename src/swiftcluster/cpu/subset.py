@@ -6,14 +6,20 @@ import numpy as np
 
 from swiftcluster.compiler.language import Kernel
 from swiftcluster.compiler.team import part_size
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.layouts import (
+    FEW,
+    WITH_GAPS,
+)
 from swiftcluster.cpu.rows import ROW_START, Rows, copy_row, fetch
 from swiftcluster.numeric import Array, parts_of
 
 _AHEAD = 8
+_COPIES = [{**case, "out": case["rows.values"]} for case in [*FEW, *WITH_GAPS]] + GENERAL
 
 
-@Kernel
+@Kernel.for_cases(_COPIES)
 def copy_rows(rows: Rows, chosen: Array, count: int, out: Array, size: int, part: int) -> None:
     for place in range(part * size, min(count, (part + 1) * size)):
         fetch(rows, chosen[min(place + _AHEAD, count - 1)], ROW_START)

@@ -4,6 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -23,9 +24,18 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import DOUBLE_LANES, LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.core.centers import same_centers
 from swiftcluster.core.tally import MEMBERS, MOVES, SIZES, SQUARES, TOTALS, WEIGHTS, Tally
 from swiftcluster.cpu.buffers import allocate
+from swiftcluster.cpu.layouts import (
+    COMPACT,
+    FEW,
+    NO_GAPS,
+    PIXELS,
+    PLAIN,
+    WITH_GAPS,
+)
 from swiftcluster.cpu.rows import WHOLE_ROW, Rows, fetch, known, read
 from swiftcluster.numeric import Array, parts_of, rounded_up
 
@@ -52,7 +62,7 @@ class SumState(Record):
     weights: Array
     weighted: int
     groups: int
-    gaps: int
+    gaps: Hint
     sums: Array  # A padded line for each group; with gaps, then the weight that each column has.
     totals: Array
     deltas: Array
@@ -102,7 +112,7 @@ def _count_row(
     store(state.deltas, at, load(state.deltas, at, DELTA_HEAD) + head)
 
 
-@Kernel
+@Kernel.for_cases(FEW, PIXELS, PLAIN, COMPACT, WITH_GAPS, GENERAL)
 def collect_deltas(rows: Rows, state: SumState, centers: Array, segment: int) -> None:
     moved = local_ints(_ROOM)
     stop = min(rows.count, (segment + 1) * state.segment_rows)
@@ -142,7 +152,7 @@ def _shift_of_squares(
     return total(shift), total(gross)
 
 
-@Kernel
+@Kernel.for_cases(NO_GAPS, GENERAL)
 def apply_deltas(
     state: SumState, columns: int, before: Array, after: Array, size: int, part: int
 ) -> None:

@@ -8,8 +8,13 @@ from swiftcluster.compiler.language import Kernel
 from swiftcluster.compiler.simd import doubles, load_some, multiply_add, store_some
 from swiftcluster.compiler.target import DOUBLE_LANES
 from swiftcluster.compiler.team import part_size
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
 from swiftcluster.cpu.block import CpuBlock
+from swiftcluster.cpu.layouts import (
+    FEW,
+    PLAIN,
+)
 from swiftcluster.cpu.rows import Rows, read
 from swiftcluster.numeric import Array, parts_of
 
@@ -20,7 +25,7 @@ _RUN = 16  # Rows for which a column's sums stay in registers.
 _MOST_PARTS = 256
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, GENERAL)
 def sum_deviations(rows: Rows, origin: Array, out: Array, size: int, part: int) -> None:
     """Adds to the part's two rows of `out` the deviations from `origin`, and their squares."""
     stop = min(rows.count, (part + 1) * size)

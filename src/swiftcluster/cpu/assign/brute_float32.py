@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Kernel, Record, inline, outline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -32,9 +33,16 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.cpu.buffers import allocate
 from swiftcluster.cpu.codes import ROUNDOFF, framed_row, rough_root
 from swiftcluster.cpu.frame import Frame, frame_of
+from swiftcluster.cpu.layouts import (
+    FEW,
+    FRAMED_CENTERS,
+    PIXELS,
+    PLAIN,
+)
 from swiftcluster.cpu.rows import (
     INFINITY,
     UNLIMITED,
@@ -62,8 +70,8 @@ class Candidates(Record):
     """Lists of centres in the frame, in index order. List 0 has them all."""
 
     frame: Frame
-    columns: int
-    gaps: int  # Whether rows have missing values, which stay NaN in tiles of few columns.
+    columns: Hint
+    gaps: Hint  # Whether rows have missing values, which stay NaN in tiles of few columns.
     groups: int
     room: int  # Entries in a list, with a vector to spare.
     names: Array
@@ -125,7 +133,7 @@ def fill_tile(rows: Rows, frame: Frame, first: int, count: int, out: Array, at: 
     return longest
 
 
-@Kernel
+@Kernel.for_cases(FRAMED_CENTERS)
 def list_centers(centers: Rows, lists: Candidates) -> None:
     for first in range(0, centers.count, LANES):
         store(lists.names, first, lane_numbers(LANES) + first)
@@ -205,7 +213,7 @@ def can_afford(lists: Candidates, close: int, count: int) -> bool:
     return not cost or atomic_add(lists.allowance, 0, -cost) >= cost
 
 
-@Kernel
+@Kernel.for_cases(FEW, PIXELS, PLAIN, GENERAL)
 def assign_in_float32(
     rows: Rows, lists: Candidates, centers: Array, labels: Array, size: int, part: int
 ) -> None:

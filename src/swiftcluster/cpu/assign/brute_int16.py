@@ -29,6 +29,7 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.cpu.assign import exact
 from swiftcluster.cpu.assign.brute_float32 import MOST_COLUMNS, VECTORS, rank, transpose
 from swiftcluster.cpu.assign.exact import nearest_center
@@ -41,6 +42,11 @@ from swiftcluster.cpu.codes import (
     rounded,
 )
 from swiftcluster.cpu.frame import frame_of
+from swiftcluster.cpu.layouts import (
+    FEW,
+    FRAMED_CENTERS,
+    PLAIN,
+)
 from swiftcluster.cpu.panels import (
     ROW_LIMIT,
     Panels,
@@ -54,6 +60,7 @@ from swiftcluster.cpu.rows import INFINITY, UNLIMITED, Rows, rows_of
 from swiftcluster.numeric import Array, parts_of, rounded_up
 
 BAND = VECTORS * LANES  # Rows in a register tile, which is two centres wide.
+_SHAPE = [{"bits": 16, "vectors": 1, "gaps": 0}]
 _ROOM, _CELLS = (MOST_COLUMNS + 1) * LANES, 2 * VECTORS
 
 
@@ -68,7 +75,7 @@ class Int16Scan(Record):
     labels: Array
 
 
-@Kernel
+@Kernel.for_cases(crossed(FRAMED_CENTERS, _SHAPE))
 def encode_centers(scan: Int16Scan, centers: Rows, part: int, worker: int) -> None:
     first = part * LANES
     picks = minimum(lane_numbers(LANES) + first, centers.count - 1)
@@ -120,7 +127,7 @@ def _rank_band(scan: Int16Scan, place: int, bests: Array, seconds: Array, winner
                 rank(bests, seconds, winners, vector, bits_of(scores), name)
 
 
-@Kernel
+@Kernel.for_cases(crossed([*FEW, *PLAIN, *GENERAL], _SHAPE))
 def assign_in_int16(
     rows: Rows, scan: Int16Scan, coded: int, size: int, part: int, worker: int
 ) -> None:

@@ -19,6 +19,11 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL
+from swiftcluster.cpu.layouts import (
+    PLAIN,
+    WITH_GAPS,
+)
 from swiftcluster.cpu.rows import INFINITY, SUSPECT_SQUARE, Rows, inspect_row, known, value_at
 from swiftcluster.numeric import Array, parts_of
 
@@ -48,7 +53,7 @@ def nearest_center(rows: Rows, row: int, by_column: Array, groups: int) -> int:
     return label
 
 
-@Kernel
+@Kernel.for_cases(PLAIN, WITH_GAPS, GENERAL)
 def assign_exactly(
     rows: Rows, by_column: Array, groups: int, labels: Array, size: int, part: int
 ) -> None:

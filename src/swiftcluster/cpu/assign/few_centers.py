@@ -2,8 +2,17 @@
 
 from functools import singledispatch
 
+import numpy as np
+
 from swiftcluster.compiler.language import Kernel, inline, outline
 from swiftcluster.compiler.simd import local_ints
+from swiftcluster.compiler.variants import GENERAL, crossed
+from swiftcluster.cpu.layouts import (
+    FEW,
+    NO_GAPS,
+    PLAIN,
+    adjacent,
+)
 from swiftcluster.cpu.rows import (
     INFINITY,
     ROW_START,
@@ -50,14 +59,14 @@ def _nearest(rows: Rows, row: int, centers: Array, first: int, count: int) -> in
     return decided(rows, row, centers, first, count, nearest)
 
 
-@Kernel
+@Kernel.for_cases(crossed([adjacent(np.float64)], NO_GAPS))
 def label_rows(rows: Rows, centers: Array, groups: int, labels: Array) -> None:
     """The rows are float64, so the centres may have any type."""
     for row in range(rows.count):
         labels[row] = _nearest(rows, row, centers, 0, groups)
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, GENERAL)
 def descend_tree(
     rows: Rows, centers: Array, children: Array, labels: Array, size: int, part: int
 ) -> None:

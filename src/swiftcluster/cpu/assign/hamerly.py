@@ -6,6 +6,7 @@ distances. So each row notes the cumulative drift at which it is due to be measu
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Constant, Kernel, Record, inline
 from swiftcluster.compiler.simd import (
     doubles,
@@ -29,9 +30,15 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import DOUBLE_LANES, LANES
 from swiftcluster.compiler.team import Team, part_size
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.core.values import LARGEST_VALUE
 from swiftcluster.cpu.assign.exact import nearest_center
 from swiftcluster.cpu.buffers import allocate
+from swiftcluster.cpu.layouts import (
+    COMPACT,
+    FEW,
+    PLAIN,
+)
 from swiftcluster.cpu.rows import INFINITY, ROW_START, Rows, fetch, known, read, value_at
 from swiftcluster.numeric import Array, parts_of, rounded_up
 
@@ -43,13 +50,19 @@ _ROOM = _RUN + 2 * LANES
 _SUMS = 2 * DOUBLE_LANES
 _FOLDS = DOUBLE_LANES.bit_length() - 1
 FEW_GROUPS = 4  # Too few to repay transposing the rows, or coding wide ones.
+_CASES = [
+    *crossed([*FEW, *PLAIN], [{"groups": 2, "step": 2}]),
+    *crossed(PLAIN, [{"step": 2}, {"step": DOUBLE_LANES}]),
+    *crossed(COMPACT, [{"step": 2}]),
+    *GENERAL,
+]
 
 
 class HamerlyBounds(Record):
     """The centres, their cumulative drift, and the drift at which each row is due."""
 
-    groups: int
-    step: int  # Centres that are measured at once. For more than 2, rows are first transposed.
+    groups: Hint
+    step: Hint  # Centres that are measured at once. For more than 2, rows are first transposed.
     tiles: Array  # Each worker's room for a vector of them.
     tile_room: int
     centers: Array
@@ -141,7 +154,7 @@ def _measure(rows: Rows, bounds: HamerlyBounds, picked: Array, worker: int) -> N
         bounds.labels[row] = nearest_center(rows, row, bounds.by_column, bounds.groups)
 
 
-@Kernel
+@Kernel.for_cases(_CASES)
 def assign_when_due(rows: Rows, bounds: HamerlyBounds, size: int, part: int, worker: int) -> None:
     listed, stop = local_ints(_ROOM), min(rows.count, (part + 1) * size)
     picked = local(0, DOUBLE_LANES)
@@ -187,7 +200,7 @@ class HamerlyAssigner:
         )
         cost = 1 + row_cost(rows.columns, len(centers))
         size = part_size(cost / 2, LANES)
-        self._add_drift = add_drift.bind(bounds, centers, rows.columns)
+        self._add_drift = add_drift.bind(bounds, centers, int(rows.columns))
         call = assign_when_due.bind(rows, bounds, size)
         self._job = call, parts_of(rows.count, size), rows.count * cost
 

@@ -25,6 +25,7 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.cpu.assign.brute_float32 import (
     FAR,
     SLACK,
@@ -45,6 +46,7 @@ from swiftcluster.cpu.assign.z_order import (
     new_tiles,
     node_at,
 )
+from swiftcluster.cpu.layouts import FEW, PIXELS, PLAIN
 from swiftcluster.cpu.rows import INFINITY, Rows
 from swiftcluster.numeric import Array, parts_of
 
@@ -131,7 +133,7 @@ def _publish(
         changed &= changed - 1
 
 
-@Kernel
+@Kernel.for_cases(FEW, PIXELS, PLAIN, GENERAL)
 def assign_by_boxes(
     rows: Rows,
     tiles: Tiles,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Constant, Record, inline, outline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -39,8 +40,8 @@ class Tiles(Record):
     """Sections of rows, each sorted on its own. Unless `kept`, there is room for one a worker."""
 
     frame: Frame
-    columns: int
-    gaps: int
+    columns: Hint
+    gaps: Hint
     kept: int
     section: int  # Rows in a section: a whole number of trunks.
     digits: int  # How finely to sort.

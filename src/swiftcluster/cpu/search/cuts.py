@@ -7,8 +7,11 @@ ends take their best among the cuts already solved, and then the stretch's own c
 Bisection, a vector at a time, stands in for Wilber's SMAWK. Memory is linear in the values.
 """
 
+from typing import Annotated
+
 import numpy as np
 
+from swiftcluster.compiler.kinds import Choices
 from swiftcluster.compiler.language import Constant, Kernel, Record, inline, outline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -41,7 +44,7 @@ class CutSearch(Record):
     groups: int
     weights: Array  # Running totals, from 0, of values whose mean is 0.
     sums: Array
-    compensated: int  # Whether some weights are too small for those to resolve. If so:
+    compensated: Annotated[int, Choices((0, 1))]  # Whether those miss small weights. If so:
     weight_errors: Array  # What rounding took from them.
     sum_errors: Array
     totals: Array  # The least cost of the values before each end, less their sum of squares.

@@ -5,6 +5,7 @@ costs w d^2 / (1 + w/W), since the means follow it. That finds gains which Lloyd
 These kernels only propose centres, so their rounding never reaches a result.
 """
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Record, inline, outline
 from swiftcluster.compiler.simd import (
     floats,
@@ -33,8 +34,8 @@ class Points(Record):
     """The weighted rows, framed, in float32 and in two layouts."""
 
     count: int  # A whole number of vectors; the padding has weight 0.
-    columns: int
-    width: int  # `columns`, rounded up to whole vectors.
+    columns: Hint
+    width: Hint  # `columns`, rounded up to whole vectors.
     by_row: Array
     by_vector: Array  # Vector by vector, column by column.
     weights: Array

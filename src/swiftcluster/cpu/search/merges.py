@@ -14,11 +14,14 @@ from swiftcluster.compiler.simd import (
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.assign.exact import distances_from, row_cost
+from swiftcluster.cpu.layouts import (
+    CENTERS,
+)
 from swiftcluster.cpu.rows import INFINITY, Rows, rows_of
 from swiftcluster.numeric import Array
 
 
-@Kernel
+@Kernel.for_cases(CENTERS)
 def cheapest_merges(
     centers: Rows,
     by_column: Array,

@@ -6,6 +6,7 @@ from swiftcluster.compiler.language import Constant, Kernel, Record, inline, out
 from swiftcluster.compiler.simd import doubles, ints, load, multiply_add, store
 from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team
+from swiftcluster.compiler.variants import GENERAL
 from swiftcluster.core.block import Block
 from swiftcluster.cpu.assign.brute_float32 import TAME
 from swiftcluster.cpu.buffers import allocate
@@ -160,7 +161,7 @@ def _swap(points: Points, chain: Chain) -> float:
     return change + move(points, trial, point, group, 1)
 
 
-@Kernel
+@Kernel.for_cases([{"columns": columns, "width": LANES} for columns in (2, 3, 4)], GENERAL)
 def extend_chain(points: Points, chain: Chain, work: int, patience: int) -> None:
     """Tries swaps until the work counter reaches `work`, or `patience` in a row have failed.
 

@@ -27,12 +27,17 @@ from swiftcluster.compiler.simd import (
     store,
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.core.problem import MOST_TRIALS
 from swiftcluster.cpu.assign.planner import screen_bits
 from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.buffers import allocate
 from swiftcluster.cpu.codes import ROUNDOFF, Codes, encode, new_codes
 from swiftcluster.cpu.frame import frame_of
+from swiftcluster.cpu.layouts import (
+    FEW,
+    PLAIN,
+)
 from swiftcluster.cpu.panels import (
     FLOOR,
     ROW_LIMIT,
@@ -47,6 +52,8 @@ from swiftcluster.numeric import Array, parts_of, rounded_up
 
 MOST_CANDIDATES = MOST_TRIALS
 VECTORS = MOST_CANDIDATES // LANES
+_SHAPE = [{"vectors": VECTORS, "gaps": 0}]
+_CASES = crossed([*crossed(FEW, [{"bits": 16}]), *PLAIN, *GENERAL], _SHAPE)
 SLICE = 256
 _HUGE = 1e30
 # A full round takes its two best candidates, once cells are so many that seeds rarely interact.
@@ -138,7 +145,7 @@ def _settle(screen: CandidateScreen, seeds: Seeds, row: int, squared: float) -> 
     seeds.bars[row] = bar(screen, row, squared)
 
 
-@Kernel
+@Kernel.for_cases(_CASES)
 def encode_rows(
     rows: Rows, screen: CandidateScreen, seeds: Seeds, labels: Array, centers: Array, part: int
 ) -> None:
@@ -148,7 +155,7 @@ def encode_rows(
         seeds.nearest[row] = distance(rows, row, centers, labels[row])
 
 
-@Kernel
+@Kernel.for_cases(_SHAPE)
 def score_candidates(screen: CandidateScreen, seeds: Seeds, part: int) -> None:
     stop = min(seeds.state[LISTED], (part + 1) * SLICE)
     gains, scores = local(floats(0, LANES), 2), local(floats(0, LANES), TILE)
@@ -310,7 +317,7 @@ def _list_reachable(rows: Rows, screen: CandidateScreen, seeds: Seeds, cells: in
     return listed
 
 
-@Kernel
+@Kernel.for_cases(_CASES)
 def advance(rows: Rows, screen: CandidateScreen, seeds: Seeds, wanted: int) -> int:
     """Forms cells and starts the next round. Gives the rows to score: 0 once none are left."""
     cells = seeds.state[CELLS]

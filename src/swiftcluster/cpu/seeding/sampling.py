@@ -2,6 +2,8 @@
 
 from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import shift_right
+from swiftcluster.compiler.variants import GENERAL
+from swiftcluster.cpu.layouts import FEW, PLAIN
 from swiftcluster.cpu.rows import Rows, distance
 from swiftcluster.numeric import Array
 
@@ -28,7 +30,7 @@ def uniform(counter: int) -> float:
     return shift_right(mixed, 11) * (1 / (1 << 53))
 
 
-@Kernel
+@Kernel.for_cases(FEW, PLAIN, GENERAL)
 def draw_rows(rows: Rows, draw: Draw, size: int, part: int) -> None:
     for row in range(part * size, min(rows.count, (part + 1) * size)):
         chance = draw.rates[1]

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from swiftcluster.compiler.language import Call, Constant
 from swiftcluster.compiler.target import DOUBLE_LANES, LANES
@@ -31,6 +30,7 @@ from swiftcluster.numeric import Array, parts_of
 CELLS_AT_ONCE = 1 << 20  # For one thread, between looks at Ctrl-C.
 _DEARER = 4  # Work is planned in cells of a dense row, and a stored value costs so many.
 _CROWDED = 12  # Stored values for each column, from which on few columns go unused.
+_LARGEST_INT32 = (1 << 31) - 1
 _NO_GAPS, _PAIR = Constant(0), Constant(2)
 
 
@@ -106,7 +106,10 @@ class SparseBlock(CpuBlock):
         if not largest <= LARGEST_VALUE:
             raise UnusableValueError
         self.stored = len(values)
-        indices, starts = map(np.ascontiguousarray, (matrix.indices, matrix.indptr))
+        if self.columns > _LARGEST_INT32:
+            raise ValueError(f"the data has {self.columns:,} columns; the most is 2**31 - 1")
+        indices = np.ascontiguousarray(matrix.indices, np.int32)
+        starts = np.ascontiguousarray(matrix.indptr, np.int64)
         return _rows_of(values, indices, starts, self.columns, largest), _DEARER * len(values)
 
     def dot_cost(self, groups: int) -> float:
@@ -177,11 +180,8 @@ class SparseBlock(CpuBlock):
         starts = np.zeros(count + 1, np.int64)
         np.cumsum(own.starts[1:].take(rows) - own.starts.take(rows), out=starts[1:])
         cells = int(starts[-1])
-        kind = own.indices.dtype if cells < 1 << 31 else np.int64
-        values, indices = spare or (np.empty(cells), np.empty(cells, kind))
-        copy = _rows_of(
-            values[:cells], indices[:cells], starts.astype(kind), self.columns, own.largest
-        )
+        values, indices = spare or (np.empty(cells), np.empty(cells, np.int32))
+        copy = _rows_of(values[:cells], indices[:cells], starts, self.columns, own.largest)
         cost = self.dot_cost(1)
         size = part_size(2 * cost)
         call = copy_entries.bind(own, rows, copy, size)
@@ -189,8 +189,10 @@ class SparseBlock(CpuBlock):
         return copy
 
     def _of(self, copy: Any, rows: Array, columns: int) -> "SparseBlock":
-        values = scipy.sparse.csr_array((len(rows), columns))  # Given the arrays, it may copy them.
-        values.data, values.indices, values.indptr = copy.values, copy.indices, copy.starts
+        values = type(self.values)((len(rows), columns))  # Given the arrays, it may copy them.
+        kind = np.int64 if len(copy.values) > _LARGEST_INT32 else np.int32  # SciPy wants one type.
+        values.data, values.indptr = copy.values, copy.starts.astype(kind)
+        values.indices = copy.indices.astype(kind, copy=False)
         return SparseBlock(values, None if self.weights is None else self.weights[rows], self.team)
 
     def exact_assigner(self) -> exact.ExactAssigner:
@@ -221,7 +223,7 @@ class SparseBlock(CpuBlock):
         )
 
     def column_squares(self, labels: Array, means: Array) -> Array:
-        stored = scipy.sparse.coo_array(self.values)
+        stored = self.values.tocoo()
         weights = np.ones(self.count) if self.weights is None else self.weights
         cells, stored_weights = (
             labels[stored.row] * np.int64(self.columns) + stored.col,

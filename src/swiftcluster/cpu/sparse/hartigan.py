@@ -4,9 +4,12 @@ All threads look for the rows of a run that want to move. One then moves them in
 again, so every move gains and threads change no bit.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from swiftcluster import clock
+from swiftcluster.compiler.kinds import Choices
 from swiftcluster.compiler.language import Constant, Kernel, Literal, Record, inline
 from swiftcluster.compiler.simd import (
     floats,
@@ -39,8 +42,8 @@ class Moves(Record):
     """
 
     sums: Sums
-    lanes: int
-    spherical: int
+    lanes: Annotated[int, Choices((LANES, 2 * LANES))]
+    spherical: Annotated[int, Choices((0, 1))]
     objectives: Array
     group_weights: Array  # The sums' own, as float32.
     # For each row:

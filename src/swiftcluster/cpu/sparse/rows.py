@@ -3,8 +3,9 @@
 # Kernels take either kind of record, but the two share no base class.
 # mypy: disable-error-code="misc, arg-type"
 
-from typing import Any
+from typing import Annotated, Any
 
+from swiftcluster.compiler.kinds import Choices, Hint
 from swiftcluster.compiler.language import Kernel, Literal, Record, inline
 from swiftcluster.compiler.simd import (
     Vector,
@@ -32,12 +33,12 @@ _LONG, _LENGTHS = 30, 32  # Longer rows are not told apart.
 
 class SparseRows(Record):
     values: Array  # Float64, but float32 for Hartigan's moves.
-    indices: Array  # Ascending within a row.
-    starts: Array
+    indices: Array  # Int32, ascending within a row.
+    starts: Array  # Int64.
     count: int
     columns: int
     largest: float  # No value is further from 0.
-    gaps: int  # Always 0.
+    gaps: Annotated[int, Choices((0,))]
     unusable: Array
     center_norms: Array  # The squared length of each centre that was last measured from,
     center_lows: Array  # and what rounding took from it.
@@ -166,9 +167,14 @@ def norm(rows: SparseRows, row: int) -> float:
     return squares
 
 
-@Kernel
+@Kernel.for_cases([{"groups": 2, "lanes": 2}, {"lanes": DOUBLE_LANES}])
 def transpose_centers(
-    rows: SparseRows, centers: Array, groups: int, by_column: Array, lanes: int, part: int
+    rows: SparseRows,
+    centers: Array,
+    groups: Hint,
+    by_column: Array,
+    lanes: Annotated[int, Choices((2, DOUBLE_LANES))],
+    part: int,
 ) -> None:
     """Lays a vector of centres out column by column, and measures their squared lengths."""
     first, columns = part * lanes, rows.columns
@@ -204,9 +210,15 @@ def _screened(rows: SparseRows, row: int, by_column: Array, groups: int, lanes: 
     return winner if clear else -1
 
 
-@Kernel
+@Kernel.for_cases([{"groups": 2, "lanes": 2}, {"lanes": LANES}])
 def assign_by_dots(
-    rows: SparseRows, by_column: Array, groups: int, labels: Array, lanes: int, size: int, part: int
+    rows: SparseRows,
+    by_column: Array,
+    groups: Hint,
+    labels: Array,
+    lanes: Annotated[int, Choices((2, LANES))],
+    size: int,
+    part: int,
 ) -> None:
     listed, start, stop = local_ints(PART), part * size, min(rows.count, (part + 1) * size)
     by_length(rows, start, stop, listed)

@@ -1,5 +1,6 @@
 """Yinyang's centre sets: neighbouring centres, in whole panels, that share a lower bound."""
 
+from swiftcluster.compiler.kinds import Hint
 from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import (
     doubles,
@@ -11,6 +12,7 @@ from swiftcluster.compiler.simd import (
     total,
 )
 from swiftcluster.compiler.target import DOUBLE_LANES, LANES
+from swiftcluster.cpu.layouts import CENTERS, FRAMED_CENTERS
 from swiftcluster.cpu.panels import Panels, fill_slots
 from swiftcluster.cpu.rows import Rows, distance, read
 from swiftcluster.numeric import Array
@@ -26,7 +28,7 @@ class CenterSets(Record):
     slots: int
     count: int
     shift: int  # A set has 2**shift slots.
-    single: int  # Whether a set is one panel.
+    single: Hint  # Whether a set is one panel.
     drifts: Array  # How far the centre in each slot last moved, in the frame.
     vector_drifts: Array  # The most in each vector of slots.
 
@@ -36,7 +38,7 @@ def set_end(sets: CenterSets, set_id: int) -> int:
     return min(sets.slots, (set_id + 1) << sets.shift)
 
 
-@Kernel
+@Kernel.for_cases(FRAMED_CENTERS)
 def move_centers(
     sets: CenterSets, centers: Rows, before: Array, fresh: int, part: int, worker: int
 ) -> None:
@@ -65,7 +67,7 @@ def _project(centers: Rows, center: int, axis: Array, at: int) -> float:
     return total(dot)
 
 
-@Kernel
+@Kernel.for_cases(CENTERS)
 def project_on_main_axes(
     centers: Rows,
     order: Array,

@@ -33,6 +33,7 @@ from swiftcluster.compiler.simd import (
     store_where,
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.cpu.assign.yinyang.bounds import (
     BEST,
     BEST_SECOND,
@@ -53,6 +54,7 @@ from swiftcluster.cpu.assign.yinyang.bounds import (
 from swiftcluster.cpu.assign.yinyang.center_sets import CenterSets, set_end
 from swiftcluster.cpu.assign.yinyang.recheck import recheck_listed
 from swiftcluster.cpu.codes import TREE, Codes
+from swiftcluster.cpu.layouts import COMPACT, PLAIN
 from swiftcluster.cpu.panels import TILE, at_least, at_most, margins, rounding_norms, score_tile
 from swiftcluster.cpu.rows import INFINITY, Rows
 from swiftcluster.numeric import Array
@@ -60,6 +62,8 @@ from swiftcluster.numeric import Array
 _ABANDONED = -1 << 62  # No credit from a chunk still under way can hide that one was skipped.
 _NO_KEY = 0x7F000000
 _LAST_KEY = 0x7FFFFFFF  # Comparisons with this one are compiled away.
+_SHAPES = [{"vectors": 1, "single": 1}, {"vectors": 2, "single": 1}, {"vectors": 2}]
+_CASES = [*crossed(PLAIN, _SHAPES), *crossed(COMPACT, [{"vectors": 2}]), *GENERAL]
 
 
 @inline
@@ -159,7 +163,7 @@ def _take_winners(bounds: YinyangBounds, sets: CenterSets, chunk: RowChunk, marg
                 store_where(bounds.lower, lowers_at(bounds, sets, chunk, set_id) + at, lower, holds)
 
 
-@Kernel
+@Kernel.for_cases(_CASES)
 def assign_by_yinyang(
     rows: Rows,
     bounds: YinyangBounds,
