@@ -80,7 +80,7 @@ def test_no_damage_goes_unnoticed(tmp_path):
 @pytest.mark.parametrize(
     ("header", "members", "message"),
     [
-        ({"version": 2}, {}, "version 2, from a newer swiftcluster"),
+        ({"version": 3}, {}, "version 3, from a newer swiftcluster"),
         ({"format": "other"}, {}, "not a swiftcluster model"),
         ({"groups": 3}, {}, "wrong shape"),
         ({"columns": ["kg"]}, {}, "do not agree"),

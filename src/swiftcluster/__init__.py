@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from swiftcluster.choosing.choice import choose_number_of_groups as choose_number_of_groups
     from swiftcluster.clustering import Clustering as Clustering
-    from swiftcluster.clustering import load as load
     from swiftcluster.core.problem import InitializationRule as InitializationRule
     from swiftcluster.core.stopping import StopReason as StopReason
     from swiftcluster.core.stopping import StopRule as StopRule
@@ -17,7 +16,11 @@ if TYPE_CHECKING:
     from swiftcluster.each.fitting import cluster_each as cluster_each
     from swiftcluster.images import palette as palette
     from swiftcluster.images import posterize as posterize
+    from swiftcluster.loading import load as load
     from swiftcluster.model import ClusterModel as ClusterModel
+    from swiftcluster.quantizers.quantizer import Quantizer as Quantizer
+    from swiftcluster.quantizers.training import product_quantizer as product_quantizer
+    from swiftcluster.quantizers.training import residual_quantizer as residual_quantizer
     from swiftcluster.randomness import SeededRandomNumberGenerator as SeededRandomNumberGenerator
 
 __version__ = "0.1.0"
@@ -27,14 +30,17 @@ _HOMES = {
     "Clustering": "clustering",
     "Clusterings": "each.clusterings",
     "InitializationRule": "core.problem",
+    "Quantizer": "quantizers.quantizer",
     "SeededRandomNumberGenerator": "randomness",
     "StopReason": "core.stopping",
     "StopRule": "core.stopping",
     "choose_number_of_groups": "choosing.choice",
     "cluster_each": "each.fitting",
-    "load": "clustering",
+    "load": "loading",
     "palette": "images",
     "posterize": "images",
+    "product_quantizer": "quantizers.training",
+    "residual_quantizer": "quantizers.training",
 }
 __all__ = list(_HOMES)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from swiftcluster.data import kinds, options
+from swiftcluster.data import kinds
 from swiftcluster.data.dataset import Census, ColumnFigures
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
@@ -139,26 +139,3 @@ class Clustering:
         from swiftcluster.data.predicting import measured
 
         return measured(data, self.predictor, measure, self._room)
-
-
-def load(
-    path: str | os.PathLike[str],
-    *,
-    threads: int | None = None,
-    memory_limit: int | str | None = None,
-    scratch: str | os.PathLike[str] | None = None,
-) -> Clustering:
-    """Reads a model that `Clustering.save` wrote. No code in the file is ever run."""
-    from swiftcluster import model_file
-
-    threads = None if threads is None else options.positive_count(threads, "threads")
-    saved = model_file.read(path)
-    census = Census(None, saved.means, lambda: saved.figures)
-    return Clustering(
-        saved.solution,
-        census,
-        saved.centers,
-        saved.preparation,
-        threads,
-        kinds.Room(memory_limit, scratch),
-    )

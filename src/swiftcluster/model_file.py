@@ -1,12 +1,13 @@
 """The model file: a ZIP archive of one JSON header and NumPy arrays. See docs/model-format.md."""
 
+import functools
 import io
 import json
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from swiftcluster.core.stopping import StopReason
 from swiftcluster.data import options
 from swiftcluster.data.dataset import ColumnFigures
 from swiftcluster.data.moments import Moments
+from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
-FORMAT, VERSION = "swiftcluster model", 1
+FORMAT, VERSION = "swiftcluster model", 2
 _HEADER = "model.json"
 _WHOLE_NUMBERS = ("sizes", "tie_order")
 _FIGURES = ("column_weights", "column_means", "column_squares", "column_within")
@@ -40,27 +42,62 @@ class Saved(NamedTuple):
     preparation: Preparation
 
 
+class SavedQuantizer(NamedTuple):
+    kind: Literal["product", "residual"]
+    preparation: Preparation  # Of whole rows.
+    stages: Sequence[Predictor]  # One for each codebook.
+    error: float
+
+
 class _OtherFileError(ValueError):
     """The file may be sound, but this version cannot use it."""
 
 
 def write(file: IO[bytes], saved: Saved) -> None:
-    solution, preparation = saved.solution, saved.preparation
-    members = {name: array for name, array in _arrays(saved) if array is not None}
+    header = {
+        "version": 1,
+        "groups": len(saved.centers),
+        "inertia": saved.solution.inertia,
+        "iterations": len(saved.solution.history),
+        "stop_reason": saved.solution.reason,
+    }
+    _write(file, header, saved.preparation, _arrays(saved))
+
+
+def write_quantizer(file: IO[bytes], saved: SavedQuantizer) -> None:
+    header = {
+        "version": 2,
+        "quantizer": saved.kind,
+        "codebooks": len(saved.stages),
+        "groups": len(saved.stages[0].centers),
+        "error": saved.error,
+    }
+    arrays = {
+        "codebooks": np.stack([stage.centers for stage in saved.stages]),
+        "tie_order": np.stack([stage.tie_order for stage in saved.stages]),
+    }
+    _write(file, header, saved.preparation, arrays.items())
+
+
+def _write(
+    file: IO[bytes],
+    own: dict[str, Any],
+    preparation: Preparation,
+    arrays: Iterable[tuple[str, Array | None]],
+) -> None:
+    """`own` is the part of the header that depends on the kind of model."""
+    prepared = [(name, getattr(preparation, name)) for name in ("offsets", "divisors", "gaps")]
+    members = {name: array for name, array in (*arrays, *prepared) if array is not None}
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        **own,
         "written_by": swiftcluster.__version__,
-        "groups": len(saved.centers),
         "width": preparation.schema.width,
         "columns": preparation.schema.names,
         "categories": preparation.schema.categories or {},
         "metric": preparation.metric,
         "scale": preparation.scale,
         "missing": preparation.missing,
-        "inertia": solution.inertia,
-        "iterations": len(solution.history),
-        "stop_reason": solution.reason,
         "arrays": list(members),
     }
     with zipfile.ZipFile(file, "w") as archive:
@@ -88,19 +125,18 @@ def _arrays(saved: Saved) -> Iterator[tuple[str, Array | None]]:
     for name in ("tie_order", "sizes", "weights", "squares"):
         yield name, getattr(solution, name)
     yield "history", np.reshape(solution.history, (-1, 2))
-    for name in ("offsets", "divisors", "gaps"):
-        yield name, getattr(preparation, name)
     if figures:
         parts = (figures.overall.weights, figures.overall.means, figures.overall.squares)
         yield from zip(_FIGURES, (*parts, figures.within), strict=True)
 
 
-def read(path: str | os.PathLike[str]) -> Saved:
+def read(path: str | os.PathLike[str]) -> Saved | SavedQuantizer:
     with Path(path).open("rb") as file:
         is_archive = file.read(2) == b"PK"
         try:
             with zipfile.ZipFile(file) as archive:
-                return _parsed(archive)
+                header = _header(archive)
+                return (_quantizer if "quantizer" in header else _parsed)(archive, header)
         except _OtherFileError as error:
             raise ValueError(f"{path} {error}") from None
         except _FAULTS as error:
@@ -145,18 +181,24 @@ def _schema(header: dict[str, Any]) -> Schema:
     return schema
 
 
-def _parsed(archive: zipfile.ZipFile) -> Saved:
-    header = _header(archive)
-    schema, groups = _schema(header), options.positive_count(header["groups"], "groups")
+def _array(archive: zipfile.ZipFile, name: str, *shape: int) -> Array:
+    values = np.lib.format.read_array(io.BytesIO(_bytes(archive, f"{name}.npy")))
+    if values.shape != shape or values.dtype != _type_of(name):
+        raise ValueError(f"{name} has the wrong shape or type")
+    if not np.isfinite(values).all() and not name.endswith("means"):
+        raise ValueError(f"{name} is not finite")
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
 
-    def array(name: str, *shape: int) -> Array:
-        values = np.lib.format.read_array(io.BytesIO(_bytes(archive, f"{name}.npy")))
-        if values.shape != shape or values.dtype != _type_of(name):
-            raise ValueError(f"{name} has the wrong shape or type")
-        if not np.isfinite(values).all() and not name.endswith("means"):
-            raise ValueError(f"{name} is not finite")
-        return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
 
+def _tie_order(archive: zipfile.ZipFile, *shape: int) -> Array:
+    tie_order = _array(archive, "tie_order", *shape)
+    if (np.sort(tie_order) != np.arange(shape[-1])).any():
+        raise ValueError("tie_order does not list each group once")
+    return tie_order.astype(np.int32)
+
+
+def _preparation(archive: zipfile.ZipFile, header: dict[str, Any]) -> Preparation:
+    schema, array = _schema(header), functools.partial(_array, archive)
     metric = options.one_of(header["metric"], options.METRICS, "metric")
     scale = options.one_of(header["scale"], options.SCALES, "scale")
     missing = options.one_of(header["missing"], options.MISSING, "missing")
@@ -172,10 +214,32 @@ def _parsed(archive: zipfile.ZipFile) -> Saved:
     )
     if preparation.divisors is not None and not (preparation.divisors > 0).all():
         raise ValueError("divisors is not positive")
+    return preparation
+
+
+def _quantizer(archive: zipfile.ZipFile, header: dict[str, Any]) -> SavedQuantizer:
+    preparation = _preparation(archive, header)
+    count, groups = (options.positive_count(header[name], name) for name in ("codebooks", "groups"))
+    product = options.one_of(header["quantizer"], ("product", "residual"), "quantizer") == "product"
+    width, spare = divmod(preparation.schema.width, count if product else 1)
+    if spare or preparation.missing != "error":
+        raise ValueError("the codebooks do not suit the columns")
+    stages = [
+        Predictor(Preparation(Schema(width)), centers, tie_order, None)
+        for centers, tie_order in zip(
+            _array(archive, "codebooks", count, groups, width),
+            _tie_order(archive, count, groups),
+            strict=True,
+        )
+    ]
+    return SavedQuantizer(header["quantizer"], preparation, stages, float(header["error"]))
+
+
+def _parsed(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
+    preparation, array = _preparation(archive, header), functools.partial(_array, archive)
+    groups, width = options.positive_count(header["groups"], "groups"), preparation.schema.width
+    scaled = preparation.scale == "standard"
     centers, means = array("centers", groups, width), array("means", groups, width)
-    tie_order = array("tie_order", groups)
-    if not np.array_equal(np.sort(tie_order), np.arange(groups)):
-        raise ValueError("tie_order does not list each group once")
     history = array("history", header["iterations"], 2)
     solution = Solution(
         labels=None,
@@ -185,7 +249,7 @@ def _parsed(archive: zipfile.ZipFile) -> Saved:
         weights=array("weights", groups),
         squares=array("squares", groups),
         inertia=float(header["inertia"]),
-        tie_order=tie_order.astype(np.int32),
+        tie_order=_tie_order(archive, groups),
         history=tuple(map(Iteration._make, history.tolist())),
         reason=StopReason(header["stop_reason"]),
     )

@@ -15,10 +15,15 @@ if TYPE_CHECKING:
     from swiftcluster.formats.batch import ReadOptions
 
 _RULES = ("av", "forgy", "random_partitions")
+_CODEBOOK = 256  # The default -k of a quantizer.
 _COUNT = click.IntRange(min=1)
 
 
-def _groups(context: click.Context, option: click.Parameter, text: str) -> int | None:
+def _groups(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        if not (context.params.get("parts") or context.params.get("levels")):
+            raise click.MissingParameter(ctx=context, param=option)
+        return _CODEBOOK
     if text.lower() == "auto":
         return None
     if not text.isdecimal() or int(text) < 1:
@@ -36,9 +41,7 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
 
 @click.command(short_help="Find the groups in a table, and say how they differ.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option(
-    "-k", "--groups", metavar="N|auto", required=True, callback=_groups, help="How many groups."
-)
+@click.option("-k", "--groups", metavar="N|auto", callback=_groups, help="How many groups.")
 @click.option("-o", "--output", metavar="FILE", help="Write the rows with group and distance.")
 @groups_only_option
 @click.option("--report", metavar="FILE.html", help="Write a report with charts.")
@@ -75,6 +78,12 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
     type=click.IntRange(min=2),
     metavar="N",
     help="The most that -k auto tries; by default 20.",
+)
+@click.option(
+    "--parts", type=_COUNT, metavar="N", is_eager=True, help="Train a product quantizer; -k 256."
+)
+@click.option(
+    "--levels", type=_COUNT, metavar="N", is_eager=True, help="Train a residual quantizer; -k 256."
 )
 @click.option("--fixed-centers", metavar="FILE", help="Centres that the first groups keep.")
 @click.option(
@@ -137,6 +146,10 @@ def fit(
     from swiftcluster.sources.budget import budget_of
 
     _check_together(options, output, report, model, as_json)
+    if options["parts"] or options["levels"]:
+        from swiftcluster.cli.quantizing import fit_quantizer
+
+        return fit_quantizer(files, output, model, as_json, reading, options)
     form = None if output is None else output_format(output, options["groups_only"])
     budget, found = budget_of(options["memory_limit"], options["scratch"]), find_files(files)
     inputs = [

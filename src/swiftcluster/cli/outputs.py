@@ -9,7 +9,7 @@ from typing import Any
 from swiftcluster.atomic import check_outputs, replacing, writing
 from swiftcluster.data.table import Table
 from swiftcluster.formats.names import STANDARD_STREAM
-from swiftcluster.formats.writing import Form, Grouped, check_writable, write_table
+from swiftcluster.formats.writing import Answered, Form, check_writable, write_table
 from swiftcluster.wording import printable
 
 _STANDARD_INPUT = 0
@@ -36,7 +36,7 @@ def check_form(table: Table, form: Form | None) -> None:
 
 
 def write_rows(
-    table: Table, grouped: Iterable[Grouped], name: str, form: Form, drafted: dict[str, Path]
+    table: Table, grouped: Iterable[Answered], name: str, form: Form, drafted: dict[str, Path]
 ) -> Iterator[int]:
     """Writes a table with its groups, and yields the rows done as it goes."""
     encodings = {each.batch.encoding if each.batch.delimiter else "utf-8" for each in table.held}

@@ -33,9 +33,9 @@ def predict(
 ) -> None:
     """Put new rows in the groups of a MODEL that `fit --model` saved.
 
-    Columns are matched by name, and prepared as they were in the fit.
+    Columns are matched by name, and prepared as they were in the fit. A quantizer gives codes.
     """
-    from swiftcluster import load
+    from swiftcluster import Clustering, load
     from swiftcluster.cli import outputs
     from swiftcluster.cli.progress import Progress
     from swiftcluster.data.table import Table
@@ -51,12 +51,16 @@ def predict(
         output = STANDARD_STREAM
     form = None if output is None else output_format(output, groups_only)
     budget, found = budget_of(memory_limit, scratch), find_files(files)
+    if not isinstance(clustering := load(model, threads=threads), Clustering):
+        from swiftcluster.cli.quantizing import write_codes
+
+        return write_codes(clustering, model, found, budget, reading, output, groups_only, as_json)
     with (
         outputs.drafts([output], [model, *(file.path for file in found)]) as drafts,
         Progress(not (output == STANDARD_STREAM and sys.stdout.isatty())) as progress,
     ):
         progress.show("Finding each row's group")
-        clustering, table = load(model, threads=threads), Table(found, budget, reading)
+        table = Table(found, budget, reading)
         outputs.check_form(table, form)
         prediction = Prediction(table, clustering)
         if output and form:

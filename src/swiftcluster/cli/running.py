@@ -37,7 +37,7 @@ def loaded_for(table: Table, options: dict[str, Any]) -> Loaded:
 
 def cluster(loaded: Loaded, options: dict[str, Any], progress: Progress) -> tuple[Clustering, Any]:
     """The clustering, and how its number of groups was chosen if that was automatic."""
-    settings, seed = _settings(loaded, options), options["seed"]
+    settings, seed = settings_for(loaded, options), options["seed"]
     observer = None if options["diagnostics"] else progress
     with contextlib.redirect_stdout(sys.stderr):
         if options["groups"]:
@@ -58,7 +58,7 @@ def _default_scale(loaded: Loaded) -> str:
     return "none" if bare else "standard"
 
 
-def _settings(loaded: Loaded, options: dict[str, Any]) -> dict[str, Any]:
+def settings_for(loaded: Loaded, options: dict[str, Any]) -> dict[str, Any]:
     def centers(path: str | None) -> Any:
         if path is None:
             return None

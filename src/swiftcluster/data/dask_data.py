@@ -241,7 +241,7 @@ def _group_ids(data: Any, lengths: tuple[int, ...], predictor: Predictor) -> Any
     return da.Array(ids.dask, ids.name, (lengths,), meta=ids._meta)
 
 
-def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
+def lazily(data: Any, predictor: Any, measure: str) -> Any:
     """A `Predictor`'s answers as Dask arrays, with the chunks that the rows have."""
     data, predictor = _with_whole_rows(data), predictor.on_threads(1)
     columns = predictor.preparation.schema
@@ -249,6 +249,8 @@ def lazily(data: Any, predictor: Predictor, measure: str) -> Any:
         columns.matrix(_no_rows(data))  # Wrong columns are refused at once.
     if measure == "labels":
         return _mapped(data, predictor.labels, np.int32)
+    if measure == "codes":
+        return _mapped(data, predictor.codes, predictor.code_type.type, len(predictor.stages))
     if measure == "distances":
         return _mapped(data, predictor.distances, np.float64, len(predictor.centers))
     both = _mapped(data, functools.partial(_side_by_side, predictor), np.float64, 2)

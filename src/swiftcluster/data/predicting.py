@@ -7,7 +7,7 @@ import numpy as np
 
 from swiftcluster.compiler.team import Team, usable_cpus
 from swiftcluster.data import kinds
-from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.predictor import Measurer
 from swiftcluster.formats.files import array_files, find_files
 from swiftcluster.sources.budget import Budget, budget_of, row_bytes
 from swiftcluster.sources.chunks import Chunk
@@ -16,7 +16,7 @@ from swiftcluster.sources.stored import HeldArray, Stored
 from swiftcluster.sources.stream import Stream, StreamStore
 
 
-def measured(data: Any, predictor: Predictor, measure: str, room: kinds.Room) -> Any:
+def measured(data: Any, predictor: Measurer, measure: str, room: kinds.Room) -> Any:
     """What the predictor's method of this name gives, for data of any size."""
     if kinds.is_dask(data):
         from swiftcluster.data.dask_data import lazily
@@ -34,7 +34,7 @@ def measured(data: Any, predictor: Predictor, measure: str, room: kinds.Room) ->
     return collected(_of_table(data, predictor, measure, budget), budget)
 
 
-def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budget) -> Iterator[Any]:
+def _of_stored(values: Stored, predictor: Measurer, measure: str, budget: Budget) -> Iterator[Any]:
     def job(chunk: Chunk, team: Team) -> Any:
         return getattr(predictor.on_threads(team.threads), measure)(chunk.values, chunk.start)
 
@@ -44,7 +44,7 @@ def _of_stored(values: Stored, predictor: Predictor, measure: str, budget: Budge
     return StreamStore(stream, predictor.threads or usable_cpus(), keep=False).each(job)
 
 
-def _of_table(data: Any, predictor: Predictor, measure: str, budget: Budget) -> Iterator[Any]:
+def _of_table(data: Any, predictor: Measurer, measure: str, budget: Budget) -> Iterator[Any]:
     from swiftcluster.data.encoding import Matcher
     from swiftcluster.data.table import Table
 

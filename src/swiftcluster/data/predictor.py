@@ -1,7 +1,7 @@
 """Measuring new rows that are in memory against finished centres."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,6 +12,18 @@ from swiftcluster.cpu.opening import open_block
 from swiftcluster.data.preparation import Preparation, Prepared
 from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
+
+
+class Measurer(Protocol):
+    """What streaming needs of a `Predictor`, or of a quantizer's like of one."""
+
+    preparation: Preparation
+    centers: Array
+    threads: int | None
+
+    def on_threads(self, threads: int) -> "Measurer": ...
+
+    def for_matrices(self) -> "Measurer": ...
 
 
 class Predictor:

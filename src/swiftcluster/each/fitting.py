@@ -1,11 +1,7 @@
 """Solving small problems in batches, side by side, and the rest one by one."""
 
-import contextlib
 import inspect
-import queue
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +13,9 @@ from swiftcluster.data.opening import Request
 from swiftcluster.data.options import REFINEMENTS, one_of, positive_count
 from swiftcluster.each.clusterings import BatchedResults, Clusterings
 from swiftcluster.each.problems import READING, KeyedProblems, Problems, named_error, problems_of
+from swiftcluster.each.threads import side_by_side
 from swiftcluster.model import ClusterModel
 from swiftcluster.randomness import Randomness, as_generator
-
-Job = TypeVar("Job")
 
 
 def cluster_each(
@@ -47,7 +42,7 @@ def cluster_each(
             names a column.
     """
     groups = positive_count(number_of_groups, "number_of_groups")
-    options = _without_defaults(options)
+    options = without_defaults(options)
     threads = positive_count(options["threads"], "threads") if "threads" in options else None
     refinement = one_of(options.get("refinement", "standard"), REFINEMENTS, "refinement")
     seed, started = int(as_generator(generator).integers(1 << 62)), clock.now()
@@ -65,14 +60,15 @@ def cluster_each(
     if options.keys() <= {"threads", "refinement"} and refinement != "off":
         workers = Team(threads).threads
         plans = planned(problems.counts, problems.widths, groups, refinement, workers)
-        _side_by_side(solve, list(plans), workers)
+        side_by_side(solve, list(plans), workers)
         batched.seconds = clock.now() - started
     rest = np.flatnonzero(~batched.solved).tolist()
     fitted = {problem: _fit(problems, problem, groups, options, seed) for problem in rest}
     return Clusterings(problems, groups, batched, fitted, threads)
 
 
-def _without_defaults(options: dict[str, Any]) -> dict[str, Any]:
+def without_defaults(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of a model's options that are not at their defaults, for fitting several models."""
     known = inspect.signature(ClusterModel).parameters
     for name in options:
         if name not in known or known[name].kind is not inspect.Parameter.KEYWORD_ONLY:
@@ -99,28 +95,3 @@ def _fit(
             raise
     except (TypeError, ValueError) as error:
         raise named_error(error, problems.keys, problem) from None
-
-
-def _side_by_side(work: Callable[[Job], None], jobs: Sequence[Job], threads: int) -> None:
-    """Does the jobs on several threads. The caller's is one of them, and so notices Ctrl-C."""
-    waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
-    for job in jobs:
-        waiting.put(job)
-
-    def drain(work: Callable[[Job], None]) -> None:
-        with contextlib.suppress(queue.Empty):
-            while True:
-                work(waiting.get_nowait())
-
-    pool, helpers = ThreadPoolExecutor(threads, "swiftcluster"), []
-    try:
-        # No thread starts at interpreter exit or past a quota; the caller then does the rest.
-        with contextlib.suppress(RuntimeError):
-            for _ in range(min(threads, len(jobs)) - 1):
-                helpers.append(pool.submit(drain, work))
-        drain(work)
-        for helper in helpers:
-            helper.result()
-    finally:
-        drain(lambda _: None)
-        pool.shutdown(wait=False)

@@ -27,7 +27,10 @@ from swiftcluster.wording import quoted
 
 _BYTES_AT_ONCE = 1 << 21
 
+_GROUP_AND_DISTANCE = "group", "distance"
+
 Grouped = tuple[CleanBatch, Array, Array]  # With each row's group and distance.
+Answered = tuple[CleanBatch, *tuple[Array, ...]]  # With any columns that `Form.added` names.
 _Extended = tuple[CleanBatch, list[Any]]  # With those as Arrow columns.
 
 
@@ -36,6 +39,7 @@ class Form(NamedTuple):
     gzipped: bool
     groups_only: bool  # Without the table's own columns.
     encoding: str | None = None  # Of delimited text. By default, the input's.
+    added: tuple[str, ...] = _GROUP_AND_DISTANCE
 
 
 def output_format(path: str, groups_only: bool = False) -> Form:
@@ -68,13 +72,13 @@ def _without_columns(clean: CleanBatch) -> CleanBatch:
     return CleanBatch(Batch(clean.batch.source, [], [], matrix=np.empty((clean.count, 0))))
 
 
-def added_names(batch: Batch) -> list[str]:
+def added_names(batch: Batch, form: Form) -> list[str]:
     taken = {name.casefold() for name in batch.names}
-    return [free_name("group", taken), free_name("distance", taken)]
+    return [free_name(name, taken) for name in form.added]
 
 
 def write_table(
-    grouped: Iterable[Grouped], stream: Any, form: Form, batches: Callable[[], Iterable[Batch]]
+    grouped: Iterable[Answered], stream: Any, form: Form, batches: Callable[[], Iterable[Batch]]
 ) -> Iterator[int]:
     """Yields the rows done as it goes. A row whose group is negative gets empty cells.
 
@@ -82,8 +86,8 @@ def write_table(
     """
 
     def extended() -> Iterator[_Extended]:
-        for clean, groups, distances in grouped:
-            added = [pa.chunked_array([pa.array(a, mask=groups < 0)]) for a in (groups, distances)]
+        for clean, *columns in grouped:
+            added = [pa.chunked_array([pa.array(each, mask=columns[0] < 0)]) for each in columns]
             yield _without_columns(clean) if form.groups_only else clean, added
 
     first = next(parts := extended())
@@ -92,12 +96,12 @@ def write_table(
     if form.kind == "npy":
         return _write_array(parts, stream, form)
     if form.kind == "xlsx":
-        return _write_excel(parts, stream, batch.headers + added_names(batch))
+        return _write_excel(parts, stream, batch.headers + added_names(batch, form))
     if form.kind in ("csv", "tsv"):
         return _write_delimited(parts, stream, form)
     # These formats cannot have two names alike.
     keys = batch.headers if len(set(batch.headers)) == len(batch.headers) else batch.names
-    keys = keys + added_names(batch)
+    keys = keys + added_names(batch, form)
     kinds = functools.cache(lambda: common_types(batches()) if batch.names else [])
     if form.kind == "jsonl":
         return _write_json(parts, stream, form, keys, kinds)
@@ -140,12 +144,14 @@ def _encoded(text: Any, encoding: str | None, first: bool = False) -> Any:
 def _write_delimited(parts: Iterable[_Extended], stream: IO[bytes], form: Form) -> Iterator[int]:
     """In the style of the first file: its delimiter, its decimal mark and its encoding."""
     done, encoding = 0, form.encoding
-    for clean, (groups, distances) in parts:
+    for clean, added in parts:
         batch, encoding = clean.batch, encoding or clean.batch.encoding
         if not done:
             own, comma = batch.delimiter, clean.decimal == ","
             delimiter = "\t" if form.kind == "tsv" else own if own in (";", "|") else ","
-            names = [pa.chunked_array([[name]]) for name in batch.headers + added_names(batch)]
+            names = [
+                pa.chunked_array([[name]]) for name in batch.headers + added_names(batch, form)
+            ]
             header = delimited_lines(names if own else list(map(inert, names)), delimiter)
             stream.write(_packed(_encoded(header, encoding, first=True), form))
 
@@ -153,12 +159,14 @@ def _write_delimited(parts: Iterable[_Extended], stream: IO[bytes], form: Form) 
             cells = [column[rows] for column in batch.columns.values()]
             # Text that had a type was never a formula. A text file's cells stay what they were.
             cells = cells if batch.delimiter else list(map(inert, cells))
-            far = (
-                pc.replace_substring(text_of(distances[rows]), ".", ",")
-                if comma
-                else distances[rows]
-            )
-            text = delimited_lines([*cells, groups[rows], far], delimiter)
+            for column in added:
+                fraction = comma and pa.types.is_floating(column.type)
+                cells.append(
+                    pc.replace_substring(text_of(column[rows]), ".", ",")
+                    if fraction
+                    else column[rows]
+                )
+            text = delimited_lines(cells, delimiter)
             return _packed(_encoded(text, encoding), form)
 
         for texts, count in _in_runs(batch, lines):
@@ -183,7 +191,9 @@ def _write_json(
         def lines(rows: slice) -> Any:
             extra = [each[rows] for each in added]
             if batch.objects is not None:
-                return _packed(extended_objects(batch.objects[rows], keys[-2:], extra), form)
+                return _packed(
+                    extended_objects(batch.objects[rows], keys[-len(extra) :], extra), form
+                )
             return _packed(json_lines(keys, [each[rows] for each in columns] + extra), form)
 
         for texts, count in _in_runs(batch, lines):
@@ -225,8 +235,10 @@ def _write_array(parts: Iterable[_Extended], stream: IO[bytes], form: Form) -> I
     done = 0
     for clean, added in parts:
         check_writable([clean], form)
-        if form.groups_only:
+        if form.groups_only and form.added == _GROUP_AND_DISTANCE:
             rows = added[0].fill_null(-1).to_numpy().astype("<i4")
+        elif form.groups_only:
+            rows = np.ascontiguousarray(np.column_stack([each.to_numpy() for each in added]))
         else:
             columns = (
                 [clean.batch.matrix]

@@ -1,0 +1,1 @@
+"""Product and residual quantizers: rows as a few small codes."""
