@@ -85,9 +85,8 @@ class UnavailableError(Exception):
 _MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-@functools.lru_cache(1)
-def token_embeddings(model: str = _MINILM) -> np.ndarray:
-    """The word-embedding matrix of a model on Hugging Face, which is downloaded once."""
+def model_weights(model: str, *endings: str) -> np.ndarray:
+    """The tensor whose name ends so, of a model on Hugging Face, which is downloaded once."""
     try:
         from huggingface_hub import hf_hub_download
         from safetensors import safe_open
@@ -98,8 +97,13 @@ def token_embeddings(model: str = _MINILM) -> np.ndarray:
         raise UnavailableError(f"cannot get {model}: {reason}") from error
     with safe_open(path, "numpy") as tensors:
         names = tensors.keys()
-        (name,) = (n for n in names if n.endswith(("word_embeddings.weight", "wte.weight")))
+        (name,) = (n for n in names if n.endswith(endings))
         return tensors.get_tensor(name).astype(np.float32, copy=False)
+
+
+@functools.lru_cache(1)
+def token_embeddings(model: str = _MINILM) -> np.ndarray:
+    return model_weights(model, "word_embeddings.weight", "wte.weight")
 
 
 def subvectors(columns: int, rows: int) -> np.ndarray:
