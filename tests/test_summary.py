@@ -125,7 +125,7 @@ def test_data_changed_after_the_run_gives_no_wrong_figures(change, tmp_path):
 def test_a_pickle_does_not_hold_the_data():
     values = np.random.default_rng(0).normal(size=(5000, 30))
     result, data = ClusterModel(values, 3, refinement="off").run(0), weakref.ref(values)
-    assert len(pickle.dumps(result)) < result.group_ids.nbytes + 10_000
+    assert len(pickle.dumps(result)) < result.group_ids.nbytes + 15_000
     del values
     gc.collect()
     assert data() is None

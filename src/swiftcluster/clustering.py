@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swiftcluster.data import kinds
 from swiftcluster.data.dataset import Census, ColumnFigures
+from swiftcluster.data.names import group_names
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
@@ -32,7 +33,10 @@ class Clustering:
         iterations: The length of `history`.
         stop_reason: Why the descent ended.
         history: A record for each iteration, with `distance` and `seconds`.
+        names: A name for each group, or None. See `named`.
     """
+
+    names: tuple[str, ...] | None = None
 
     def __init__(
         self,
@@ -94,12 +98,20 @@ class Clustering:
         """`predict(data)`, and each row's distance to that centre, without the n x k matrix."""
         return self._measured(data, "own_distances")
 
+    def named(self, names: Any) -> "Clustering":
+        """The same clustering with a name for each group, from a list or a mapping."""
+        other = object.__new__(type(self))  # `copy` would go by `__getstate__`, and read the data.
+        other.__dict__ = self.__dict__ | {"names": group_names(names, len(self.sizes), self.names)}
+        return other
+
     def summary(self) -> "Summary":
         """Sizes, means, spreads and variance explained. The first call reads the data again."""
         from swiftcluster.explain.summary import Summary
 
         figures = self._column_figures()
-        return Summary(self._solution, self.means, figures, self._preparation, self._threads)
+        return Summary(
+            self._solution, self.means, figures, self._preparation, self._threads, self.names
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes everything but `group_ids` to a file of plain data, for `swiftcluster.load`."""
@@ -115,7 +127,9 @@ class Clustering:
         from swiftcluster.model_file import Saved
 
         figures = self._column_figures()
-        return Saved(self._solution, self.centers, self.means, figures, self._preparation)
+        return Saved(
+            self._solution, self.centers, self.means, figures, self._preparation, self.names
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the summary's figures in place of the data that they come from."""

@@ -29,4 +29,5 @@ def load(
         coder = Coder(saved.kind, saved.preparation, saved.stages, threads)
         return Quantizer(coder, saved.error, room)
     census = Census(None, saved.means, lambda: saved.figures)
-    return Clustering(saved.solution, census, saved.centers, saved.preparation, threads, room)
+    result = Clustering(saved.solution, census, saved.centers, saved.preparation, threads, room)
+    return result if saved.names is None else result.named(saved.names)

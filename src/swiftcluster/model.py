@@ -12,7 +12,7 @@ from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import SILENT, InitializationRule, Observer, Problem, Run
 from swiftcluster.core.stopping import Limits, StopRule
-from swiftcluster.data import arrays, kinds, options
+from swiftcluster.data import arrays, kinds, options, refit
 from swiftcluster.data.dataset import Dataset, OpenDataset
 from swiftcluster.data.opening import Request, open_dataset
 from swiftcluster.data.preparation import Preparation
@@ -41,7 +41,8 @@ class ClusterModel:
         data: n observations of m variables: an array or tensor, a SciPy sparse matrix, a table,
             paths or URLs, an Arrow stream or other iterable of batches, or Dask data.
         number_of_groups: k.
-        initialization_rule: "av", "forgy", "random_partitions", or k starting centres.
+        initialization_rule: "av", "forgy", "random_partitions", k starting centres, or an earlier
+            `Clustering`, whose numbers, names, columns and transforms are then kept.
         stopping_rules: The run ends when any is met.
         show_diagnostics: Print a line for each iteration.
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
@@ -49,9 +50,13 @@ class ClusterModel:
         weights: A weight of w counts the row w times. For a table, it may be a column's name.
         metric: "euclidean", or "cosine" to group rows by direction.
         scale: "none", or "standard" to bring each numeric column to mean 0 and deviation 1.
+            "auto" does so after taking a logarithm of each long-tailed column.
         missing: "error", or "ignore" to measure a row on the values it has. A row with none
             gets group -1.
         categorical: The names of columns that hold categories, which are encoded one-hot.
+        ordered: Answer words, lowest first, which count as 1, 2, 3... in the columns that hold
+            them. Or several such lists, or a mapping from columns to lists.
+        missing_values: Numbers or words that stand for no answer, in any clustered column.
         group_size: (smallest, largest) numbers of rows in a group; either may be None.
         fixed_centers: Centres, in the data's own units, that the first groups keep.
         column_names: Names for the columns of an array.
@@ -75,6 +80,7 @@ class ClusterModel:
     _preparation: Preparation  # Without the statistics, which come from the rows.
     _problem: Problem  # With centres in the data's own units, and without the size limits.
     _group_size: tuple[int | None, int | None] | None
+    _names: tuple[str, ...] | None
 
     def __init__(
         self,
@@ -90,6 +96,8 @@ class ClusterModel:
         scale: str = "none",
         missing: str = "error",
         categorical: Any = None,
+        ordered: Any = None,
+        missing_values: Any = None,
         group_size: tuple[int | None, int | None] | None = None,
         fixed_centers: Any = None,
         column_names: Iterable[str] | None = None,
@@ -102,30 +110,41 @@ class ClusterModel:
     ) -> None:
         threads = None if threads is None else options.positive_count(threads, "threads")
         groups = options.positive_count(number_of_groups, "number_of_groups")
+        earlier = initialization_rule if isinstance(initialization_rule, Clustering) else None
+        if earlier:
+            metric, scale, missing = refit.inherited_steps(
+                earlier._preparation, metric, scale, missing
+            )
         steps = (
             options.one_of(metric, options.METRICS, "metric"),
             options.one_of(scale, options.SCALES, "scale"),
             options.one_of(missing, options.MISSING, "missing"),
         )
         room = kinds.Room(memory_limit, scratch)
-        copied, gaps = metric == "cosine" or scale == "standard", missing == "ignore"
-        dataset = open_dataset(
-            data,
-            Request(
-                weights,
-                columns,
-                column_names,
-                categorical,
-                gaps,
-                group_size,
-                groups,
-                copied,
-                room,
-                client,
-                threads,
-            ),
+        copied, gaps = metric == "cosine" or scale != "none", missing == "ignore"
+        request = Request(
+            weights,
+            columns,
+            column_names,
+            categorical,
+            gaps,
+            group_size,
+            groups,
+            copied,
+            room,
+            client,
+            threads,
+            ordered=ordered,
+            missing_values=missing_values,
         )
+        if earlier:
+            request = refit.inherited_request(earlier._preparation.schema, data, request)
+        dataset = open_dataset(data, request)
         preparation = Preparation(dataset.schema, *steps)
+        if earlier:
+            initialization_rule, preparation = _continuing(earlier, preparation, refinement)
+        if scale == "auto" and arrays.is_sparse(data):
+            raise ValueError('scale="auto" needs dense rows; use "standard" for a sparse matrix')
         if metric == "cosine" and scale == "standard" and arrays.is_sparse(data):
             raise ValueError(
                 'metric="cosine" with scale="standard" would fill a sparse matrix, since each '
@@ -160,6 +179,7 @@ class ClusterModel:
             _preparation=preparation,
             _problem=Problem(groups, start, limits, refinement, fixed, metric == "cosine"),
             _group_size=group_size,
+            _names=earlier and earlier.names,
         )
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
@@ -229,12 +249,31 @@ class ClusterModel:
     def _clustering(self, data: OpenDataset, solution: Solution) -> Clustering:
         census, preparation = data.census(solution), data.preparation
         centers = preparation.restore_centers(solution.centers)
-        if preparation.scale == "standard" and preparation.metric == "euclidean":
+        if preparation.is_scaled and preparation.metric == "euclidean":
             # Undoing the scaling is off in the last bits, where the exact value is at hand.
-            centers = np.where(solution.centers == solution.means, census.means, centers)
+            at_mean = (solution.centers == solution.means) & ~preparation.long_tailed
+            centers = np.where(at_mean, census.means, centers)
             if (fixed := self._problem.fixed_centers) is not None:
                 centers[: len(fixed)] = fixed
-        return Clustering(solution, census, centers, preparation, self.threads, self._room)
+        clustering = Clustering(solution, census, centers, preparation, self.threads, self._room)
+        return clustering if self._names is None else clustering.named(self._names)
+
+
+def _continuing(
+    earlier: Clustering, preparation: Preparation, refinement: str
+) -> tuple[Array, Preparation]:
+    """The starting centres, and the preparation with the earlier choice of logarithms."""
+    if refinement in ("standard", "thorough"):
+        raise OptionError(
+            Option("refinement", refinement),
+            " may move a group anywhere, so the numbers and names that ",
+            _START,
+            " is to keep would lose their meaning; leave it out",
+        )
+    schemas, knees = (earlier._preparation.schema, preparation.schema), earlier._preparation.knees
+    if preparation.scale == "auto" and knees is not None:
+        preparation = preparation._replace(knees=refit.aligned(knees, *schemas))
+    return refit.aligned(earlier.centers, *schemas), preparation
 
 
 def _check_rows(rows: int, groups: int, fixed: Array | None) -> None:

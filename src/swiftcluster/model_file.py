@@ -17,9 +17,11 @@ from swiftcluster.core.stopping import StopReason
 from swiftcluster.data import options
 from swiftcluster.data.dataset import ColumnFigures
 from swiftcluster.data.moments import Moments
+from swiftcluster.data.names import group_names
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
-from swiftcluster.data.schema import Schema
+from swiftcluster.data.quantiles import LEVELS
+from swiftcluster.data.schema import Coding, Schema
 from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
@@ -40,6 +42,7 @@ class Saved(NamedTuple):
     means: Array
     figures: ColumnFigures | None
     preparation: Preparation
+    names: tuple[str, ...] | None = None
 
 
 class SavedQuantizer(NamedTuple):
@@ -54,14 +57,19 @@ class _OtherFileError(ValueError):
 
 
 def write(file: IO[bytes], saved: Saved) -> None:
+    preparation = saved.preparation
     header = {
-        "version": 1,
+        "version": 2
+        if preparation.scale == "auto" or preparation.schema.coding or saved.names
+        else 1,
         "groups": len(saved.centers),
         "inertia": saved.solution.inertia,
         "iterations": len(saved.solution.history),
         "stop_reason": saved.solution.reason,
     }
-    _write(file, header, saved.preparation, _arrays(saved))
+    _write(
+        file, header | ({"names": saved.names} if saved.names else {}), preparation, _arrays(saved)
+    )
 
 
 def write_quantizer(file: IO[bytes], saved: SavedQuantizer) -> None:
@@ -86,7 +94,9 @@ def _write(
     arrays: Iterable[tuple[str, Array | None]],
 ) -> None:
     """`own` is the part of the header that depends on the kind of model."""
-    prepared = [(name, getattr(preparation, name)) for name in ("offsets", "divisors", "gaps")]
+    prepared = [
+        (name, getattr(preparation, name)) for name in ("offsets", "divisors", "gaps", "knees")
+    ]
     members = {name: array for name, array in (*arrays, *prepared) if array is not None}
     header = {
         "format": FORMAT,
@@ -95,6 +105,7 @@ def _write(
         "width": preparation.schema.width,
         "columns": preparation.schema.names,
         "categories": preparation.schema.categories or {},
+        **(preparation.schema.coding._asdict() if preparation.schema.coding else {}),
         "metric": preparation.metric,
         "scale": preparation.scale,
         "missing": preparation.missing,
@@ -120,7 +131,7 @@ def _type_of(name: str) -> str:
 def _arrays(saved: Saved) -> Iterator[tuple[str, Array | None]]:
     solution, preparation, figures = saved.solution, saved.preparation, saved.figures
     yield from (("centers", saved.centers), ("means", saved.means))
-    yield "prepared_centers", solution.centers if preparation.scale == "standard" else None
+    yield "prepared_centers", solution.centers if preparation.is_scaled else None
     yield "prepared_means", solution.means if preparation.changes_values else None
     for name in ("tie_order", "sizes", "weights", "squares"):
         yield name, getattr(solution, name)
@@ -128,6 +139,7 @@ def _arrays(saved: Saved) -> Iterator[tuple[str, Array | None]]:
     if figures:
         parts = (figures.overall.weights, figures.overall.means, figures.overall.squares)
         yield from zip(_FIGURES, (*parts, figures.within), strict=True)
+        yield from (("column_quantiles", figures.quantiles), ("medians", figures.medians))
 
 
 def read(path: str | os.PathLike[str]) -> Saved | SavedQuantizer:
@@ -178,14 +190,19 @@ def _schema(header: dict[str, Any]) -> Schema:
     schema = Schema(width, names, categories or None)
     if not set(categories) <= set(names or ()) or len(schema.columns or range(width)) != width:
         raise ValueError("the columns do not agree with the width")
-    return schema
+    if "ordered" not in header:
+        return schema
+    ordered = {name: options.as_names(each, "ordered") for name, each in header["ordered"].items()}
+    if names is None or not set(ordered) <= set(names):
+        raise ValueError("ordered does not agree with the columns")
+    return schema._replace(coding=Coding(ordered, options.as_codes(header["missing_values"])))
 
 
 def _array(archive: zipfile.ZipFile, name: str, *shape: int) -> Array:
     values = np.lib.format.read_array(io.BytesIO(_bytes(archive, f"{name}.npy")))
     if values.shape != shape or values.dtype != _type_of(name):
         raise ValueError(f"{name} has the wrong shape or type")
-    if not np.isfinite(values).all() and not name.endswith("means"):
+    if not np.isfinite(values).all() and not name.endswith(("means", "medians", "quantiles")):
         raise ValueError(f"{name} is not finite")
     return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
 
@@ -202,7 +219,7 @@ def _preparation(archive: zipfile.ZipFile, header: dict[str, Any]) -> Preparatio
     metric = options.one_of(header["metric"], options.METRICS, "metric")
     scale = options.one_of(header["scale"], options.SCALES, "scale")
     missing = options.one_of(header["missing"], options.MISSING, "missing")
-    scaled, width = scale == "standard", schema.width
+    scaled, width = scale != "none", schema.width
     preparation = Preparation(
         schema,
         metric,
@@ -211,7 +228,10 @@ def _preparation(archive: zipfile.ZipFile, header: dict[str, Any]) -> Preparatio
         offsets=array("offsets", width) if scaled and "offsets" in header["arrays"] else None,
         divisors=array("divisors", width) if scaled else None,
         gaps=array("gaps", width) if missing == "ignore" and metric == "euclidean" else None,
+        knees=array("knees", width) if scale == "auto" else None,
     )
+    if preparation.knees is not None and (preparation.knees < 0).any():
+        raise ValueError("knees is negative")
     if preparation.divisors is not None and not (preparation.divisors > 0).all():
         raise ValueError("divisors is not positive")
     return preparation
@@ -238,7 +258,7 @@ def _quantizer(archive: zipfile.ZipFile, header: dict[str, Any]) -> SavedQuantiz
 def _parsed(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
     preparation, array = _preparation(archive, header), functools.partial(_array, archive)
     groups, width = options.positive_count(header["groups"], "groups"), preparation.schema.width
-    scaled = preparation.scale == "standard"
+    scaled = preparation.is_scaled
     centers, means = array("centers", groups, width), array("means", groups, width)
     history = array("history", header["iterations"], 2)
     solution = Solution(
@@ -256,5 +276,13 @@ def _parsed(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
     figures = None
     if _FIGURES[0] in header["arrays"]:
         *overall, within = (array(name, width) for name in _FIGURES)
-        figures = ColumnFigures(Moments(*overall), within)
-    return Saved(solution, centers, means, figures, preparation)
+        figures = ColumnFigures(
+            Moments(*overall),
+            within,
+            *(
+                array(name, lines, width) if name in header["arrays"] else None
+                for name, lines in [("column_quantiles", len(LEVELS)), ("medians", groups + 1)]
+            ),
+        )
+    names = group_names(header["names"], groups) if "names" in header else None
+    return Saved(solution, centers, means, figures, preparation, names)

@@ -24,9 +24,11 @@ from swiftcluster.data.dataset import (
     grouped_block,
     means_of,
 )
+from swiftcluster.data.long_tails import knees_of
 from swiftcluster.data.moments import Moments, moments_of
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data.quantiles import sampled_rows
 from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
 from swiftcluster.solver.repair import TooFewRowsError
@@ -77,7 +79,8 @@ class ChunkJobs(NamedTuple):
     def survey(self, chunk: Chunk, team: Team) -> tuple[Moments, bool, np.dtype[Any]]:
         values = _values(chunk)
         try:
-            moments, gappy = moments_of(values, chunk.weights, team), has_gaps(values)
+            moments = moments_of(self.preparation.logged(values), chunk.weights, team)
+            gappy = has_gaps(values)
             if gappy and self.preparation.missing == "error":
                 raise UnusableValueError
         except UnusableValueError:
@@ -121,6 +124,20 @@ def _values(chunk: Chunk) -> Array:
     return arrays.by_rows(arrays.real_array(chunk.values, "the data"))
 
 
+def _rows_of(chunk: Chunk, _: Team, numbers: Array) -> tuple[Array, Array | None]:
+    values = _values(chunk)
+    first, last = numbers.searchsorted([chunk.start, chunk.start + len(values)])
+    own = numbers[first:last] - chunk.start
+    return values[own], None if chunk.weights is None else chunk.weights[own]
+
+
+def _sample(dataset: ChunkedDataset, store: Store) -> tuple[Array, Array | None]:
+    """The caller's own values of the rows that `sampled_rows` names, and their weights."""
+    numbers = sampled_rows(dataset.count, dataset.schema.width)
+    values, weights = zip(*store.each(_rows_of, numbers), strict=True)
+    return np.concatenate(values), None if weights[0] is None else np.concatenate(weights)
+
+
 def _size(block: CpuBlock) -> Array:
     return np.array([block.count, block.count if block.weights is None else block.weights.sum()])
 
@@ -143,13 +160,15 @@ class _OpenChunks:
     def __init__(
         self, dataset: ChunkedDataset, store: Store, preparation: Preparation, team: Team
     ) -> None:
+        if preparation.needs_knees:
+            preparation = preparation._replace(knees=knees_of(*_sample(dataset, store)))
         rows, count, weight = ChunkJobs(preparation), dataset.count, dataset.weight
         if preparation.needs_moments:
             moments, gappy, dtype = functools.reduce(
                 lambda one, other: (one[0] + other[0], one[1] or other[1], one[2]),
                 store.each(rows.survey),
             )
-            if preparation.scale == "standard" and (faint := moments.faint).any():
+            if preparation.is_scaled and (faint := moments.faint).any():
                 arrays.check_resolution(_extremes(store)[:, faint], "one of the columns")
             rows = ChunkJobs(preparation.fitted(moments, dtype), gappy)
         if preparation.missing == "ignore" and (rows.gappy or preparation.metric == "cosine"):
@@ -183,11 +202,16 @@ def _figures(
     threads: int,
 ) -> ColumnFigures | None:
     def added(one: Any, other: Any) -> tuple[Tally, ColumnFigures]:
-        return one[0] + other[0], ColumnFigures(*map(operator.add, one[1], other[1]))
+        return one[0] + other[0], one[1].plus(other[1])
 
     try:
         counts = dataset.store(threads, passes=False).each(rows.recount, *grouping, means)
         tally, figures = functools.reduce(added, filter(None, counts))
+        values, weights = _sample(dataset, dataset.store(threads, passes=False))
     except (OSError, ValueError):  # The file has changed, or the cluster is gone.
         return None
-    return figures and figures.if_unchanged(means, means_of(tally, means, Team(1)))
+    if not figures or not figures.if_unchanged(means, means_of(tally, means, Team(1))):
+        return None
+    group_ids = rows.labels(Chunk(values, weights, 0, once=True), Team(1), *grouping)
+    long_tailed = rows.preparation.long_tailed
+    return figures.with_quantiles(values, weights, group_ids, long_tailed, len(means))

@@ -18,7 +18,7 @@ from swiftcluster.data.opening import Request, rows_of_table
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.schema import Schema, vector_of
 from swiftcluster.data.streamed import StreamedDataset
-from swiftcluster.formats.cleaning.categories import Categories
+from swiftcluster.formats.cleaning.categories import Categories, category_key
 from swiftcluster.formats.cleaning.cells import CleanBatch
 from swiftcluster.formats.frames import frame_batch
 from swiftcluster.numeric import Array
@@ -38,7 +38,7 @@ def dask_dataset(data: Any, request: Request) -> ChunkedDataset:
 def _dataset(data: Any, request: Request, client: Any) -> ChunkedDataset:
     weights = request.weights
     if isinstance(data, da.Array):
-        if isinstance(weights, str) or (request.columns, request.categorical) != (None, None):
+        if request.names_columns:
             raise TypeError("naming columns, as categorical does, needs a table; pass a Dask frame")
         columns = Schema.of_array(data.shape[1], request.column_names)
     else:
@@ -111,8 +111,13 @@ def _schema_of(data: Any, request: Request) -> Schema:
     top = top.rename(columns=str).assign(
         **dict.fromkeys(labels, "any")
     )  # They may all be gaps here.
-    names = rows_of_table(top, plain).schema.names or ()
-    return Schema.of(names, {name: each.usual() for name, each in found.items()})
+    _, names, _, coding = rows_of_table(top, plain).schema
+    gaps = set(map(category_key, coding.missing_values if coding else ()))
+    known = {
+        name: [text for text in each.usual() if category_key(text) not in gaps]
+        for name, each in found.items()
+    }
+    return Schema.of(names or (), known)._replace(coding=coding)
 
 
 def _categories(frame: Any, names: list[str]) -> list[Any]:

@@ -14,8 +14,10 @@ from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.opening import open_block
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.long_tails import knees_of
 from swiftcluster.data.moments import Moments, moments_of
 from swiftcluster.data.preparation import Preparation, Prepared, has_gaps
+from swiftcluster.data.quantiles import column_quantiles, medians_by_group, members, sampled_rows
 from swiftcluster.data.schema import Schema
 from swiftcluster.numeric import Array
 from swiftcluster.solver.repair import TooFewRowsError
@@ -26,10 +28,29 @@ NOTHING_TO_MEASURE = "no row that counts has anything to be measured on"
 
 
 class ColumnFigures(NamedTuple):
-    """What a summary needs from the rows, in their own units. Both parts add across blocks."""
+    """What a summary needs from the rows, in their own units."""
 
     overall: Moments
     within: Array  # Each column's weighted sum of squared deviations from the groups' means.
+    quantiles: Array | None = None  # Of a sample's rows, unweighted: `LEVELS` x columns.
+    medians: Array | None = None  # Of long-tailed columns: a line for each group, then the overall.
+
+    def plus(self, other: "ColumnFigures") -> "ColumnFigures":
+        """The parts that add across blocks."""
+        return ColumnFigures(self.overall + other.overall, self.within + other.within)
+
+    def with_quantiles(
+        self, values: Array, weights: Array | None, group_ids: Array, long_tailed: Array, count: int
+    ) -> Self:
+        """From all the rows, or from a sample of them. `count` is the number of groups."""
+        spread = column_quantiles(values)
+        if not long_tailed.any():
+            return self._replace(quantiles=spread)
+        by_group = [*members(group_ids, count), np.flatnonzero(group_ids >= 0)]
+        medians = np.full((count + 1, len(long_tailed)), np.nan)
+        for place in np.flatnonzero(long_tailed).tolist():
+            medians[:, place] = medians_by_group(values[:, place], weights, by_group)
+        return self._replace(quantiles=spread, medians=medians)
 
     def if_unchanged(self, means: Array, recounted: Array) -> Self | None:
         """The rows are the caller's, so they are checked to still give the means of the run."""
@@ -82,8 +103,12 @@ class MemoryDataset:
             raise
 
     def _fitted(self, preparation: Preparation, team: Team) -> Preparation:
-        moments = moments_of(self.values, self.weights, team)
-        if preparation.scale == "standard" and (faint := moments.faint).any():
+        if preparation.needs_knees:
+            rows = sampled_rows(*self.values.shape)
+            weights = None if self.weights is None else self.weights[rows]
+            preparation = preparation._replace(knees=knees_of(self.values[rows], weights))
+        moments = moments_of(preparation.logged(self.values), self.weights, team)
+        if preparation.is_scaled and (faint := moments.faint).any():
             arrays.check_resolution(self.values[:, faint], "one of the columns")
         return preparation.fitted(moments, self.values.dtype, arrays.is_sparse(self.values))
 
@@ -115,7 +140,7 @@ class _OpenMemory:
         means = solution.means
         if preparation.changes_values:
             means = rows.means(preparation.restore_centers(solution.centers), team)
-        return Census(group_ids, means, lambda: rows.figures(means))
+        return Census(group_ids, means, lambda: rows.figures(means, preparation.long_tailed))
 
 
 class _GroupedRows(NamedTuple):
@@ -135,15 +160,19 @@ class _GroupedRows(NamedTuple):
         block, labels = self._open(team)
         return means_of(block.tally_of(labels, len(fallback)), fallback, team)
 
-    def figures(self, means: Array) -> ColumnFigures | None:
+    def figures(self, means: Array, long_tailed: Array) -> ColumnFigures | None:
         if self.group_ids.max() >= len(means):
             return None
         try:
             with Team(self.threads) as team:
                 recounted = self.means(means, team)
-                return figures_of(*self._open(team), means).if_unchanged(means, recounted)
+                figures = figures_of(*self._open(team), means).if_unchanged(means, recounted)
         except UnusableValueError:
             return None
+        values, weights = self.dataset.values, self.dataset.weights
+        if figures is None or arrays.is_sparse(values):
+            return figures
+        return figures.with_quantiles(values, weights, self.group_ids, long_tailed, len(means))
 
 
 def grouped_block(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from swiftcluster.core.values import LARGEST_VALUE
 from swiftcluster.cpu.columns import interleaved
 from swiftcluster.data import arrays
+from swiftcluster.data.coding import Recoder
 from swiftcluster.data.outline import Outline
 from swiftcluster.data.schema import Schema, are_bare, element_names, vector_of
 from swiftcluster.errors import Option, OptionError
@@ -92,6 +93,14 @@ class Encoder:
             raise ValueError(f"{source}: column {quoted(name)} {doubt}")
         if len(strays):
             first = f"{quoted(clean.cell(name, strays[0]))} in {clean.place(strays[0])}"
+            if self._strict and name in clean.ordered_names:
+                raise OptionError(
+                    f"column {quoted(name)} has {first}, which is not among the answers; "
+                    "add it to ",
+                    Option("ordered"),
+                    " or to ",
+                    Option("missing_values"),
+                )
             if self._strict or (np.isnan(values).all() and not clean.batch.first_row):
                 raise ValueError(
                     f"column {quoted(name)} must hold numbers, but has {first}; mend it, or leave "
@@ -240,6 +249,8 @@ class Matcher:
         self._encoder = encoder = Encoder(used, list(self._known), strict, threads=threads)
         self._schema, self.outline = schema, encoder.outline
         self.outline.note(*notes)
+        self.columns = found  # The table's column for each of the fit's names.
+        self.recoder = Recoder.renamed(schema.coding, found)
         for name, column in found.items() if schema.names else ():
             if name != column and (column in first.vector_names or vector_of(name) == column):
                 encoder.widths[column] = encoder.widths.get(column, 0) + 1
@@ -248,7 +259,7 @@ class Matcher:
         """The batch's matrix, in runs of about this many cells."""
         for categories in self._encoder.categories.values():
             categories.counts.clear()  # So that a column of ever new values takes no more memory.
-        rows = self._encoder.compact(clean)
+        rows = self._encoder.compact(self.recoder.recoded(clean))
         one_hot = self._encoder.one_hot(self._known)
         if one_hot.width != self._schema.width:
             raise ValueError(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from swiftcluster.data.coding import Recoder, coding_for
 from swiftcluster.data.encoding import Encoder, OneHotRows, not_numeric
 from swiftcluster.data.outline import Outline
 from swiftcluster.data.schema import MOST_CATEGORIES, Rows, Schema
@@ -33,9 +34,11 @@ def load_table(
     A large table's columns are chosen on its first batch. If all its batches together lead to
     other ones, it is read again.
     """
-    survey = Survey(table.first)
+    recoder = Recoder(coding_for(table.first, wishes), spared=wishes.weights)
+    first = recoder.recoded(table.first)
+    survey = Survey(first)
     for clean in table.held:
-        survey.add(clean)
+        survey.add(first if clean is table.first else recoder.recoded(clean))
     surveyed, named = not table.large, table.first.batch.named
     try:
         choice = survey.choose(wishes)
@@ -43,9 +46,10 @@ def load_table(
         if surveyed or not table.files:
             raise
         for clean in itertools.islice(table, 1, None):  # The first batch may only look idle.
-            survey.add(clean)
+            survey.add(recoder.recoded(clean))
         choice, surveyed = survey.choose(wishes), True
     plain = choice.used == table.first.batch.names and not choice.weights and not choice.categorical
+    plain = plain and not recoder.coding
     if table.large and table.files and plain and (stored := array_files(table.files)):
         outline = Outline()
         for file, part in zip(table.files, stored.parts, strict=True):
@@ -53,31 +57,34 @@ def load_table(
         return Loaded(table, Rows(Schema.of(choice.used, {}), stored, None), choice, outline, [])
     while True:
         for name in filter(survey.is_label, choice.used):
-            found = None if name in choice.categorical else table.first.values(name)
+            found = None if name in choice.categorical else first.values(name)
             if found and len(found.strays):  # True and false are numbers, if asked for.
                 raise not_numeric(table.first, name)
         encoder = Encoder(choice.used, choice.categorical, wishes.strict, gaps, threads)
-        values, weights = _encoded(table, encoder, choice, None if surveyed else survey)
+        values, weights = _encoded(table, recoder, encoder, choice, None if surveyed else survey)
         earlier, choice, surveyed = choice, choice if surveyed else survey.choose(wishes), True
         if (choice.used, choice.categorical) == (earlier.used, earlier.categorical):
             break
     schema = Schema.of(encoder.names, {name: c.usual() for name, c in encoder.categories.items()})
     if schema.categories:
         values = OneHotRows(values, encoder.one_hot(schema.categories))
-    if not named and wishes.strict and not schema.categories:
+    schema = schema._replace(coding=recoder.coding_of(choice))
+    if not named and wishes.strict and not schema.is_encoded:
         schema = Schema(schema.width)
     doubts = survey.notes(choice)
-    encoder.outline.note(*doubts)
+    encoder.outline.note(*recoder.notes(choice.used), *doubts)
     return Loaded(table, Rows(schema, values, weights), choice, encoder.outline, doubts)
 
 
 def _encoded(
-    table: Table, encoder: Encoder, choice: ColumnChoice, survey: Survey | None
+    table: Table, recoder: Recoder, encoder: Encoder, choice: ColumnChoice, survey: Survey | None
 ) -> tuple[Stored, Stored | None]:
     room = table.budget.answers if table.large else np.inf
     values, weights = (Spool(room, table.budget.scratch) for _ in range(2))
-    for clean in table:
-        if survey and clean is not table.first:
+    recoder.counts.clear()
+    for read in table:
+        clean = recoder.recoded(read)
+        if survey and read is not table.first:
             survey.add(clean)
         values.append(encoder.compact(clean))
         if choice.weights:

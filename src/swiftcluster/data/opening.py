@@ -30,6 +30,14 @@ class Request(NamedTuple):
     room: kinds.Room = kinds.NO_LIMIT
     client: Any = None
     threads: int | None = None
+    ordered: Any = None
+    missing_values: Any = None
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether any option takes the data to be a table."""
+        given = self.columns, self.categorical, self.ordered, self.missing_values
+        return isinstance(self.weights, str) or any(each is not None for each in given)
 
     @property
     def budget(self) -> Budget:
@@ -52,9 +60,9 @@ class Request(NamedTuple):
         labels = (
             () if self.categorical is None else options.as_names(self.categorical, "categorical")
         )
-        return Wishes(
-            columns, (), labels, self.weights if isinstance(self.weights, str) else None, True
-        )
+        weights = self.weights if isinstance(self.weights, str) else None
+        codes = options.as_answers(self.ordered), options.as_codes(self.missing_values)
+        return Wishes(columns, (), labels, weights, True, *codes)
 
 
 def open_dataset(data: Any, request: Request) -> Dataset:
@@ -64,10 +72,7 @@ def open_dataset(data: Any, request: Request) -> Dataset:
         from swiftcluster.data.dask_data import dask_dataset
 
         return dask_dataset(data, request)
-    weights, paths = request.weights, kinds.paths_in(data)
-    by_name = (
-        isinstance(weights, str) or request.columns is not None or request.categorical is not None
-    )
+    weights, paths, by_name = request.weights, kinds.paths_in(data), request.names_columns
     if paths and (stored := not by_name and array_files(find_files(paths))):
         return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
     if not (paths or kinds.is_frame(data) or kinds.is_batches(data)):

@@ -2,14 +2,18 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from swiftcluster.core.stopping import StopRule
 from swiftcluster.errors import Option, OptionError
 
 REFINEMENTS = ("auto", "off", "standard", "thorough")
-METRICS, SCALES, MISSING = ("euclidean", "cosine"), ("none", "standard"), ("error", "ignore")
+METRICS, SCALES, MISSING = (
+    ("euclidean", "cosine"),
+    ("none", "standard", "auto"),
+    ("error", "ignore"),
+)
 
 
 def positive_count(value: Any, name: str, least: int = 1) -> int:
@@ -52,6 +56,33 @@ def as_names(names: Any, option: str) -> tuple[str, ...]:
         twice = Counter(texts).most_common(1)[0][0]
         raise ValueError(f"{option} has the name {twice!r} more than once; make the names differ")
     return texts
+
+
+def as_codes(codes: Any) -> tuple[str, ...]:
+    """One or more numbers or words, as text."""
+    if codes is None:
+        return ()
+    codes = [codes] if isinstance(codes, str | numbers.Real) else codes
+    if isinstance(codes, Mapping) or not isinstance(codes, Iterable):
+        raise TypeError(f"missing_values must be a list, such as [99, -1], not {codes!r:.40}")
+    return tuple(dict.fromkeys(str(code).strip().removesuffix(".0") for code in codes))
+
+
+def as_answers(ordered: Any) -> list[tuple[str, ...]] | dict[str, tuple[str, ...]]:
+    """A list of answers, several such lists, or a mapping from columns to lists."""
+
+    def scale(answers: Any) -> tuple[str, ...]:
+        if isinstance(answers, str | set | frozenset) or not isinstance(answers, Iterable):
+            raise TypeError(
+                f'ordered must list answers, such as ["Low", "Medium", "High"], not {answers!r:.40}'
+            )
+        return tuple(map(str, answers))
+
+    if isinstance(ordered, Mapping):
+        return {str(name): scale(answers) for name, answers in ordered.items()}
+    if isinstance(ordered, list | tuple) and all(isinstance(a, list | tuple) for a in ordered):
+        return list(map(scale, ordered))
+    return [] if ordered is None else [scale(ordered)]
 
 
 def as_size_limits(limits: Any) -> tuple[int | None, int | None]:

@@ -23,10 +23,10 @@ def measured(data: Any, predictor: Measurer, measure: str, room: kinds.Room) -> 
 
         return lazily(data, predictor, measure)
     budget, schema = budget_of(*room), predictor.preparation.schema
-    if kinds.is_sliced(data) and schema.categories:
+    if kinds.is_sliced(data) and schema.is_encoded:
         return getattr(predictor, measure)(np.asarray(data))
     stored: Stored | None = HeldArray(data) if kinds.is_sliced(data) else None
-    if (paths := kinds.paths_in(data)) and not schema.categories:
+    if (paths := kinds.paths_in(data)) and not schema.is_encoded:
         stored = array_files(find_files(paths))
         stored = stored if stored and (stored.columns == schema.width or not schema.names) else None
     if stored:

@@ -10,6 +10,7 @@ from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
 from swiftcluster.cpu.columns import converted
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.long_tails import from_logarithms, logarithms
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.schema import Schema
 from swiftcluster.errors import Option, OptionError
@@ -49,14 +50,34 @@ class Preparation(NamedTuple):
     offsets: Array | None = None  # Subtracted from each column,
     divisors: Array | None = None  # which is then divided by this.
     gaps: Array | None = None  # The prepared columns' means, if rows may have missing values.
+    knees: Array | None = None  # Of the logarithms that come first, with scale="auto"; 0 for none.
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.scale != "none"
+
+    @property
+    def long_tailed(self) -> Array:
+        """Which columns of the matrix are on a logarithmic scale."""
+        return np.zeros(self.schema.width, bool) if self.knees is None else self.knees > 0
+
+    @property
+    def needs_knees(self) -> bool:
+        return self.scale == "auto" and self.knees is None
 
     @property
     def changes_values(self) -> bool:
-        return self.metric == "cosine" or self.scale == "standard"
+        return self.metric == "cosine" or self.is_scaled
 
     @property
     def needs_moments(self) -> bool:
-        return self.scale == "standard" or self.missing == "ignore"
+        return self.is_scaled or self.missing == "ignore"
+
+    def logged(self, values: Matrix) -> Matrix:
+        """The rows as they are before scaling, which is what `fitted` takes the moments of."""
+        if self.knees is None or not self.knees.any():
+            return values
+        return logarithms(arrays.as_dense(values), self.knees)
 
     def fitted(self, moments: Moments, dtype: np.dtype[Any], sparse: bool = False) -> Self:
         """With the statistics of the rows to be clustered."""
@@ -65,7 +86,7 @@ class Preparation(NamedTuple):
             name = self.schema.origins[column] if self.schema.origins else column
             raise ValueError(f"column {name!r} has no values in the rows that count; leave it out")
         offsets, divisors, means = None, None, moments.means
-        if self.scale == "standard":
+        if self.is_scaled:
             # Scaling a rare category's column would let a few rows outweigh everything else.
             one_hot, deviations = self.schema.one_hot, moments.deviations
             # Rounding noise is kept as small as it is beside the column's own size.
@@ -130,7 +151,8 @@ class Preparation(NamedTuple):
         """In the data's own units."""
         if self.divisors is None:
             return centers
-        return centers * self.divisors + (0 if self.offsets is None else self.offsets)
+        centers = centers * self.divisors + (0 if self.offsets is None else self.offsets)
+        return centers if self.knees is None else from_logarithms(centers, self.knees)
 
     def name_fault(self, values: Matrix, start: int = 0) -> None:
         """Raises an error with the row and column of a value that a kernel could not measure."""
@@ -152,7 +174,7 @@ class Preparation(NamedTuple):
                 return self._sparse(values)
         cosine = self.metric == "cosine"
         values, directed = converted(
-            values,
+            self.logged(values),
             team,
             offsets=self.offsets,
             divisors=self.divisors,

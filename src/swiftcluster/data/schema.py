@@ -16,7 +16,19 @@ if TYPE_CHECKING:
     from swiftcluster.sources.stored import Stored
 
 MOST_CATEGORIES = 1000  # Each is a column of the matrix.
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", re.ASCII)
 _ELEMENT = re.compile(r"(.*)\[\d+\]", re.S)
+
+
+class Coding(NamedTuple):
+    """How a survey's cells become numbers."""
+
+    ordered: Mapping[str, tuple[str, ...]]  # For a column, the answers that count as 1, 2, 3...
+    missing_values: tuple[str, ...]  # Numbers or words that stand for no answer, in any column.
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        return [float(code) for code in self.missing_values if _NUMBER.fullmatch(code)]
 
 
 class Schema(NamedTuple):
@@ -25,6 +37,12 @@ class Schema(NamedTuple):
     width: int  # Of the matrix, in which each category is a column.
     names: tuple[str, ...] | None = None  # Of the caller's columns.
     categories: Mapping[str, tuple[str, ...]] | None = None
+    coding: Coding | None = None
+
+    @property
+    def is_encoded(self) -> bool:
+        """Whether even a matrix of the caller's has to be read cell by cell."""
+        return bool(self.categories or self.coding)
 
     @classmethod
     def of(cls, names: Sequence[str], found: Mapping[str, Iterable[str]]) -> Self:
@@ -80,8 +98,8 @@ class Schema(NamedTuple):
         self, data: Any, threads: int | None = None, name: str | Option = "the data"
     ) -> Matrix:
         """New rows in memory. A table's columns are matched by name, and an array's by position."""
-        if type(data) is not np.ndarray or data.dtype.names or self.categories:
-            if self.categories and not kinds.is_frame(data):
+        if type(data) is not np.ndarray or data.dtype.names or self.is_encoded:
+            if self.is_encoded and not kinds.is_frame(data):
                 data = named_columns(data, self.names)
             if kinds.is_frame(data):
                 data = self._of_frame(data, threads, str(name))

@@ -16,7 +16,7 @@ from swiftcluster.sources.budget import UNLIMITED
 from swiftcluster.sources.stored import HeldArray
 
 # The options that say how the caller's data becomes rows of numbers.
-READING = "weights", "columns", "column_names", "categorical"
+READING = "weights", "columns", "column_names", "categorical", "ordered", "missing_values"
 
 
 class Problems(Protocol):
@@ -49,8 +49,11 @@ class StackedProblems:
                 f"the data has shape {values.shape}; give problems x rows x columns, "
                 "or problems x rows for one variable"
             )
-        if request.categorical is not None or request.columns is not None:
-            raise ValueError("categorical and columns are for tables; pass a list of them")
+        if request._replace(weights=None).names_columns:
+            raise ValueError(
+                "categorical and columns are for tables, as are ordered and missing_values; "
+                "pass a list of them"
+            )
         self._values = values if values.ndim == 3 else values[..., None]
         problems, rows, width = self._values.shape
         self._schema, self._weights = Schema.of_array(width, request.column_names), None

@@ -1,13 +1,17 @@
 """A summary's tables, laid out once and written as text or HTML."""
 
+import abc
 import html
+import importlib.util
 import math
+import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from swiftcluster.data import options
 from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, printable, shortened
 
@@ -17,18 +21,73 @@ if TYPE_CHECKING:
 _LONGEST_NAME = 40
 
 
-class _Grid(NamedTuple):
+class Grid(NamedTuple):
+    """A table of text. Without columns, it is a paragraph."""
+
     caption: str
     columns: list[list[str]]  # Each starts with its heading. The first labels the rows.
+    worded: Collection[int] = ()  # The columns that hold words, and so are aligned to the left.
 
 
-def tables(summary: "Summary", most_groups: int | None, most_columns: int | None) -> list[_Grid]:
+class Printed(abc.ABC):
+    """A result that prints as text, and shows as tables in a notebook."""
+
+    @abc.abstractmethod
+    def grids(self) -> list[Grid]: ...
+
+    def to_text(self, width: int = 100) -> str:
+        return as_text(self.grids(), width)
+
+    def to_html(self) -> str:
+        return as_html(self.grids())
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def group_labels(names: Sequence[str] | None, count: int) -> list[str]:
+    """Each group's number, with its name if it has one."""
+    if names is None:
+        return [str(group) for group in range(count)]
+    return [f"{group} {heading(name)}" for group, name in enumerate(names[:count])]
+
+
+def heading(name: str) -> str:
+    return printable(shortened(name, _LONGEST_NAME))
+
+
+def brief(value: float) -> str:
+    """About three digits, and every digit of a whole part.
+
+    >>> brief(12345.678), brief(2.0), brief(0.012345), brief(99.96)
+    ('12,346', '2', '0.0123', '100')
+    """
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e13 else f"{value:z.3g}"
+
+
+def as_frame(table: dict[str, Any], library: str) -> Any:
+    import narwhals as nw
+
+    options.one_of(library, ("pandas", "polars", "pyarrow"), "library")
+    if not importlib.util.find_spec(library):
+        raise ModuleNotFoundError(
+            f"{library} is not installed; install it, or name another library in to_frame()"
+        )
+    return nw.from_dict(table, backend=importlib.import_module(library)).to_native()
+
+
+def tables(summary: "Summary", most_groups: int | None, most_columns: int | None) -> list[Grid]:
     groups, places = slice(most_groups), summary.leading_columns(most_columns)
-    labels = [str(group) for group in range(len(summary.sizes))[groups]]
+    labels = group_labels(summary.names, len(summary.sizes[groups]))
     of_groups = [
         ["group", *labels],
         ["size", *(f"{size:,}" for size in summary.sizes[groups])],
-        ["share", *map(_percent, summary.shares[groups])],
+        ["share", *map(percent, summary.shares[groups])],
         ["spread", *_numbers(summary.spreads[groups])],
         ["nearest", *(str(other) if other >= 0 else "-" for other in summary.nearest[groups])],
         ["distance", *_numbers(summary.nearest_distances[groups])],
@@ -39,18 +98,29 @@ def tables(summary: "Summary", most_groups: int | None, most_columns: int | None
     for place in places:
         deviation = summary.deviations[place]
         figures = np.append(summary.means[groups, place], [summary.overall_means[place], deviation])
-        explained = _percent(summary.column_variance_explained[place])
-        name = printable(shortened(summary.columns[place], _LONGEST_NAME))
+        explained = percent(summary.column_variance_explained[place])
+        name = heading(summary.columns[place])
         of_columns.append([name, *_numbers(figures, deviation), explained])
+    of_medians = [["group", *labels, "overall"]] + [
+        [
+            heading(summary.columns[place]),
+            *map(brief, [*summary.medians[groups, place], summary.overall_medians[place]]),
+        ]
+        for place in places[summary.long_tailed[places]]
+    ]
+    worded = [0] * bool(summary.names)
+    medians = Grid("Medians of the long-tailed columns.", of_medians, worded)
     return [
-        _Grid(_headline(summary, len(labels)), of_groups),
-        _Grid(
+        Grid(_headline(summary, len(labels)), of_groups, worded),
+        Grid(
             "Means, and the variance that the groups explain in each column."
             if len(places) == len(summary.columns)
             else f"Means of the {len(places)} columns, of {len(summary.columns):,}, "
             "that separate the groups most.",
             of_columns,
+            worded,
         ),
+        *[medians] * (len(of_medians) > 1),
     ]
 
 
@@ -58,15 +128,15 @@ def _headline(summary: "Summary", shown: int) -> str:
     rows, groups = int(summary.sizes.sum()), len(summary.sizes)
     text = f"{counted(rows, 'row')} in {counted(groups, 'group')}"
     if not math.isnan(summary.variance_explained):
-        text += f", explaining {_percent(summary.variance_explained)} of the variance"
+        text += f", explaining {percent(summary.variance_explained)} of the variance"
     if summary.metric == "cosine":
         text += ". Distances are between rows of length 1"
-    elif summary.scale == "standard":
+    elif summary.scale != "none":
         text += ". Distances are in standard deviations"
     return text + (f". The first {shown} groups:" if shown < groups else ".")
 
 
-def _percent(fraction: float) -> str:
+def percent(fraction: float) -> str:
     if math.isnan(fraction):
         return "-"
     return "<0.1%" if 1e-12 < fraction < 0.0005 else f"{fraction:.1%}"
@@ -90,15 +160,16 @@ def _cells_wide(text: str) -> int:
     )
 
 
-def _aligned(column: list[str]) -> list[str]:
+def _aligned(column: list[str], left: bool) -> list[str]:
     widths = list(map(_cells_wide, column))
     widest = max(widths)
-    return [" " * (widest - width) + text for text, width in zip(column, widths, strict=True)]
+    spaces = (" " * (widest - width) for width in widths)
+    return [t + s if left else s + t for t, s in zip(column, spaces, strict=True)]
 
 
-def _panels(columns: list[list[str]], width: int) -> Iterator[list[str]]:
+def _panels(grid: Grid, width: int) -> Iterator[list[str]]:
     """Lines of as many columns as fit, each time with the row labels."""
-    labels, *others = map(_aligned, columns)
+    labels, *others = (_aligned(c, place in grid.worded) for place, c in enumerate(grid.columns))
     lines = labels
     for column in others:
         if lines is not labels and _cells_wide(f"{lines[0]}  {column[0]}") > width:
@@ -108,27 +179,47 @@ def _panels(columns: list[list[str]], width: int) -> Iterator[list[str]]:
     yield lines
 
 
-def as_text(tables: Iterable[_Grid], width: int) -> str:
-    parts = []
-    for caption, columns in tables:
-        parts += [caption, *map("\n".join, _panels(columns, width))]
-    return "\n\n".join(parts)
+def folded(line: str, width: int, indent: int = 0) -> str:
+    return textwrap.fill(
+        printable(line),
+        max(width, 40),
+        subsequent_indent=" " * indent,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
 
 
-def as_html(tables: Iterable[_Grid]) -> str:
+def as_text(tables: Iterable[Grid], width: int) -> str:
     parts = []
-    for caption, columns in tables:
-        head, *rows = zip(
-            *([html.escape(text) for text in cells] for cells in columns), strict=True
-        )
-        headings = "".join(f'<th scope="col">{text}</th>' for text in head)
-        body = "".join(
-            f'<tr><th scope="row">{label}</th>{"".join(f"<td>{text}</td>" for text in cells)}</tr>'
-            for label, *cells in rows
-        )
-        parts.append(
-            f'<p>{html.escape(caption)}</p><table style="text-align: right">'
-            f"<thead><tr>{headings}</tr></thead><tbody>{body}</tbody></table>"
-        )
+    for grid in tables:
+        panels = _panels(grid, width) if grid.columns else ()
+        parts += [folded(grid.caption, width), *("\n".join(map(str.rstrip, p)) for p in panels)]
+    return "\n\n".join(filter(None, parts))
+
+
+def as_html(tables: Iterable[Grid]) -> str:
     # The classes keep a notebook from reading dollar signs in names as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_markup, tables))}</div>'
+
+
+def _markup(grid: Grid) -> str:
+    caption = f"<p>{html.escape(printable(grid.caption))}</p>" * bool(grid.caption)
+    return caption + (html_table(grid) if grid.columns else "")
+
+
+def html_table(grid: Grid) -> str:
+    def cell(place: int, text: str, scope: str) -> str:
+        tag, marks = ("th", f' scope="{scope}"') if scope else ("td", "")
+        marks += ' class="words" style="text-align: left"' * (place in grid.worded)
+        return f"<{tag}{marks}>{html.escape(text)}</{tag}>"
+
+    head, *rows = zip(*grid.columns, strict=True)
+    headings = "".join(cell(place, text, "col") for place, text in enumerate(head))
+    body = "".join(
+        f"<tr>{''.join(cell(at, text, '' if at else 'row') for at, text in enumerate(row))}</tr>"
+        for row in rows
+    )
+    return (
+        f'<table style="text-align: right"><thead><tr>{headings}</tr></thead>'
+        f"<tbody>{body}</tbody></table>"
+    )

@@ -163,7 +163,7 @@ class Findings:
         if by_reason:
             parts = [f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items()]
             lines.append(f"Left out: {'; '.join(parts)}.")
-        if self.summary.scale == "standard":
+        if self.summary.scale != "none":
             lines.append("Columns are standardised (see --scale); means are in the original units.")
         else:
             lines.append("Numbers are used as they are, not standardised (see --scale).")

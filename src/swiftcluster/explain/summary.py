@@ -1,6 +1,5 @@
 """The figures of a summary."""
 
-import importlib.util
 import warnings
 from typing import Any
 
@@ -24,11 +23,15 @@ class Summary:
 
     Attributes:
         columns: The m column names; positions, as text, if the data had no names.
+        names: The groups' names, or None.
         sizes: Rows in each group.
         weights: Each group's total weight.
         shares: Each group's fraction of the total weight.
         means: Each group's mean, k x m.
         overall_means: Each column's mean over all groups.
+        long_tailed: Which columns `scale="auto"` took a logarithm of.
+        medians: Each group's median of those columns, k x m, with NaN in the others.
+        overall_medians: The same over all groups.
         deviations: Each column's standard deviation over all groups.
         spreads: The root mean square distance from each group's rows to its centre.
         nearest: The other group whose centre is nearest to each group's; -1 if there is none.
@@ -46,7 +49,9 @@ class Summary:
         figures: ColumnFigures | None,
         preparation: Preparation,
         threads: int | None,
+        names: tuple[str, ...] | None = None,
     ) -> None:
+        self.names, self.long_tailed = names, preparation.long_tailed
         width = preparation.schema.width
         self.columns = preparation.schema.columns or tuple(map(str, range(width)))
         self.metric, self.scale = preparation.metric, preparation.scale
@@ -67,8 +72,20 @@ class Summary:
             self.overall_means, self.deviations = figures.overall.means, figures.overall.deviations
             within, total = figures.within, figures.overall.squares
         self.column_variance_explained = _explained(within, total)
-        if preparation.metric == "euclidean" and (figures or preparation.missing == "ignore"):
-            units = 1 if preparation.divisors is None else preparation.divisors**2
+        medians = np.full((len(means) + 1, width), np.nan)
+        if figures and figures.medians is not None:
+            medians = figures.medians
+        self.medians, self.overall_medians = medians[:-1], medians[-1]
+        euclidean, logged = preparation.metric == "euclidean", self.long_tailed
+        if euclidean and logged.any():  # Their prepared columns have a variance of 1.
+            part = np.clip(between / self.weights.sum(), 0, 1)
+            self.column_variance_explained[logged] = part[logged]
+            total = np.where(logged, figures.overall.weights if figures else np.nan, total)
+            within = np.where(logged, total * (1 - part), within)
+        if euclidean and (figures or preparation.missing == "ignore"):
+            units = (
+                1 if preparation.divisors is None else np.where(logged, 1, preparation.divisors**2)
+            )
             within, total = (within / units).sum(), (total / units).sum()
         else:
             drift = np.square(solution.means - solution.centers).sum(1) @ self.weights
@@ -90,13 +107,6 @@ class Summary:
 
     def to_frame(self, library: str = "pandas", *, by: str = "group") -> Any:
         """A "pandas", "polars" or "pyarrow" table with a row for each "group", or each "column"."""
-        import narwhals as nw
-
-        options.one_of(library, ("pandas", "polars", "pyarrow"), "library")
-        if not importlib.util.find_spec(library):
-            raise ModuleNotFoundError(
-                f"{library} is not installed; install it, or name another library in to_frame()"
-            )
         table: dict[str, Any]
         if options.one_of(by, ("group", "column"), "by") == "column":
             table = {
@@ -108,6 +118,7 @@ class Summary:
         else:
             table = {
                 "group": np.arange(len(self.sizes)),
+                **({"name": list(self.names)} if self.names else {}),
                 "size": self.sizes,
                 "share": self.shares,
                 "spread": self.spreads,
@@ -116,7 +127,9 @@ class Summary:
             }
             names = (f"mean_{name}" for name in self.columns)
             table.update(zip(names, self.means.T.copy(), strict=True))
-        return nw.from_dict(table, backend=importlib.import_module(library)).to_native()
+            for place in np.flatnonzero(self.long_tailed):
+                table[f"median_{self.columns[place]}"] = self.medians[:, place].copy()
+        return display.as_frame(table, library)
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -20,6 +20,11 @@ _GAP_WORDS = MISSING - {"none", "nil", "-", "--", "---"}
 _WHOLE = re.compile(r"(-?\d+)\.0")  # As whole numbers are saved from a column that has a gap.
 
 
+def category_key(text: str) -> str:
+    """What all spellings of one category have in common."""
+    return _tidy(text).casefold()
+
+
 def _tidy(text: str) -> str:
     return whole[1] if (whole := _WHOLE.fullmatch(text := tidied(text))) else text
 
@@ -48,6 +53,7 @@ class Categories:
         for text, count in zip(texts, np.bincount(own, minlength=len(texts)).tolist(), strict=True):
             self.counts[text] += count
         self._gap_words |= _GAP_WORDS if clean.batch.untyped else frozenset()
+        self._gap_words |= clean.gap_words
         places = {text: place for place, text in enumerate(self.counts)}
         return np.array([places[text] for text in texts], np.float32)[own]
 
@@ -62,14 +68,11 @@ class Categories:
 
     def places(self, known: Sequence[str]) -> Array:
         """For each code, the place of its category among the `known`, or `UNSEEN` or `GAP`."""
-        loose = {_tidy(text).casefold(): place for place, text in reversed([*enumerate(known)])}
+        loose = {category_key(text): place for place, text in reversed([*enumerate(known)])}
         loose = dict.fromkeys(self._gap_words, GAP) | loose
         exact = {None: GAP} | {text: place for place, text in enumerate(known)}
         return np.array(
-            [
-                exact.get(text, loose.get(_tidy(text or "").casefold(), UNSEEN))
-                for text in self.counts
-            ]
+            [exact.get(text, loose.get(category_key(text or ""), UNSEEN)) for text in self.counts]
         )
 
 

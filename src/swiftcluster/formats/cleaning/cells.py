@@ -32,6 +32,8 @@ class CleanBatch:
         self.numbers: dict[str, Numbers] = {}  # Of a file, for each column that may have some.
         self.totals: list[int] = []  # Rows that only add up others.
         self.decimal = "."
+        self.gap_words: frozenset[str] = frozenset()  # The user's own, in lower case.
+        self.ordered_names: frozenset[str] = frozenset()  # Whose numbers are places on a scale.
         if batch.matrix is None and not batch.in_memory:
             self.numbers, self.decimal = batch_numbers(batch, decimal)
             self.totals = totals_in(batch, self.numbers, sums_above or {})

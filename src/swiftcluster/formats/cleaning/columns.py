@@ -1,7 +1,7 @@
 """Which columns are clustered, and why the others are not."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,9 @@ class Wishes(NamedTuple):
     weights: str | None = None
     # As the library is: text is an error unless it is `categorical`, even one cell among numbers.
     strict: bool = False
+    # Lists of answers, lowest first, for whichever columns hold them; or a list for each column.
+    ordered: Sequence[Sequence[str]] | Mapping[str, Sequence[str]] = ()
+    missing_values: Sequence[str] = ()
 
 
 class ColumnChoice(NamedTuple):
