@@ -13,9 +13,9 @@ from swiftcluster.data.opening import Request
 from swiftcluster.data.options import REFINEMENTS, one_of, positive_count
 from swiftcluster.each.clusterings import BatchedResults, Clusterings
 from swiftcluster.each.problems import READING, KeyedProblems, Problems, named_error, problems_of
-from swiftcluster.each.threads import side_by_side
 from swiftcluster.model import ClusterModel
 from swiftcluster.randomness import Randomness, as_generator
+from swiftcluster.threads import side_by_side
 
 
 def cluster_each(

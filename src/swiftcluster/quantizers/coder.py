@@ -10,8 +10,8 @@ from swiftcluster.data import arrays
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.data.schema import Schema
-from swiftcluster.each.threads import side_by_side
 from swiftcluster.numeric import Array, parts_of
+from swiftcluster.threads import side_by_side
 
 Kind = Literal["product", "residual"]
 # Rows in one job: enough to repay laying out a codebook, and few enough to stay in the cache.
