@@ -228,13 +228,22 @@ def _total_inertia(data: np.ndarray, centers: np.ndarray) -> float:
     return sum(np.square(rows[:, None] - own).sum(2).min(1).sum() for rows, own in pairs)
 
 
+def _on_one_thread(job: Callable[[], Any]) -> Any:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return job()
+
+
 def _compared(label: list[str], data: np.ndarray, groups: int, peers: dict[str, Any]) -> Rows:
-    jobs = {
-        name: functools.partial(job, data, groups) for name, job in ({US: _by_each} | peers).items()
-    }
+    """A peer that loops is also tried on one thread, which may be faster for small tables."""
+    jobs = {n: functools.partial(job, data, groups) for n, job in ({US: _by_each} | peers).items()}
+    for name in peers.keys() & {"faiss", "scikit-learn"}:
+        jobs[f"{name}, one thread"] = functools.partial(_on_one_thread, jobs[name])
     timings, error = side_by_side(jobs), functools.partial(_total_inertia, data)
     for name in peers:
-        yield [*label, *_against(name, timings[name], timings[US], error)]
+        best = min((timings[n] for n in jobs if n.startswith(name)), key=lambda each: each.seconds)
+        yield [*label, *_against(name, best, timings[US], error)]
 
 
 def palettes(folder: Path | None, quick: bool) -> None:
@@ -261,17 +270,14 @@ def palettes(folder: Path | None, quick: bool) -> None:
 
 
 def _faiss_loop(data: np.ndarray, groups: int) -> np.ndarray:
-    """On one thread, which is faster for tables this small."""
     import faiss
 
-    threads, centers = faiss.omp_get_max_threads(), []
-    faiss.omp_set_num_threads(1)
+    centers = []
     for rows in data:
         model = faiss.Kmeans(rows.shape[1], groups, min_points_per_centroid=1)
         model.train(rows)
         model.assign(rows)
         centers.append(model.centroids)
-    faiss.omp_set_num_threads(threads)
     return np.array(centers)
 
 

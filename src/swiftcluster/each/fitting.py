@@ -1,4 +1,4 @@
-"""Solving small problems in batches, side by side, and the rest one by one."""
+"""Solving small problems in batches, side by side, and the rest through the engine."""
 
 import inspect
 from typing import Any
@@ -14,8 +14,13 @@ from swiftcluster.data.options import REFINEMENTS, one_of, positive_count
 from swiftcluster.each.clusterings import BatchedResults, Clusterings
 from swiftcluster.each.problems import READING, KeyedProblems, Problems, named_error, problems_of
 from swiftcluster.model import ClusterModel
+from swiftcluster.numeric import Array
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.threads import side_by_side
+
+# Rows x columns x groups. A smaller fit is mostly Python, which threads cannot share. A larger one
+# keeps all threads busy by itself, and off the main thread would outlast a Ctrl-C.
+_FEWEST_PRODUCTS, _MOST_PRODUCTS = 1 << 21, 1 << 30
 
 
 def cluster_each(
@@ -57,13 +62,12 @@ def cluster_each(
         rows = *problems.padded(plan.problems), problems.counts[plan.problems]
         batched.add(plan.problems, *solve_batch(*rows, plan.size, groups, refinement, seed))
 
+    workers = Team(threads).threads
     if options.keys() <= {"threads", "refinement"} and refinement != "off":
-        workers = Team(threads).threads
         plans = planned(problems.counts, problems.widths, groups, refinement, workers)
         side_by_side(solve, list(plans), workers)
         batched.seconds = clock.now() - started
-    rest = np.flatnonzero(~batched.solved).tolist()
-    fitted = {problem: _fit(problems, problem, groups, options, seed) for problem in rest}
+    fitted = _by_engine(problems, ~batched.solved, groups, options, seed, workers)
     return Clusterings(problems, groups, batched, fitted, threads)
 
 
@@ -80,6 +84,26 @@ def without_defaults(options: dict[str, Any]) -> dict[str, Any]:
         for name, value in options.items()
         if not (isinstance(value, str | bool | None) and value == known[name].default)
     }
+
+
+def _by_engine(
+    problems: Problems, left: Array, groups: int, options: dict[str, Any], seed: int, threads: int
+) -> dict[int, Clustering]:
+    """Fits of middling size run side by side. The others each have all the threads in turn."""
+    work = problems.counts * problems.widths * float(groups)
+    middling = left & (work >= _FEWEST_PRODUCTS) & (work <= _MOST_PRODUCTS)
+    if middling.sum() < 2 * threads or options.keys() & {"show_diagnostics", "client"}:
+        middling[:] = False
+    fitted: dict[int, Clustering] = {}
+
+    def alone(problem: int) -> None:
+        fitted[problem] = fit = _fit(problems, problem, groups, options | {"threads": 1}, seed)
+        fit.predictor = fit.predictor.on_threads(threads)
+
+    side_by_side(alone, np.flatnonzero(middling).tolist(), threads)
+    for problem in np.flatnonzero(left & ~middling).tolist():
+        fitted[problem] = _fit(problems, problem, groups, options, seed)
+    return fitted
 
 
 def _fit(
