@@ -87,6 +87,16 @@ def test_one_variable_is_optimal(seed, count, groups, weighted):
         assert alone.inertia == pytest.approx(best, rel=1e-8, abs=1e-9)
 
 
+def test_weights_that_differ_by_twenty_powers_of_ten(batches_only):
+    random = np.random.default_rng(11)
+    data, weights = random.normal(size=(20, 200)), 10 ** random.uniform(-20, 0, (20, 200))
+    data[:, 0], weights[:, 0] = 1e9, 1e-19  # Too light for plain totals, yet it needs a group.
+    each = cluster_each(data, 4, weights=weights)
+    check(each, data, 4, weights)
+    for values, own, found in zip(data, weights, each.inertia, strict=True):
+        assert found == pytest.approx(least_inertia(values, 4, own), rel=1e-8)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "uint8", "int64", ">f8"])
 def test_the_rows_or_columns_of_a_matrix_in_any_type(dtype, batches_only):
     matrix = np.random.default_rng(0).uniform(0, 200, (40, 60)).astype(dtype)

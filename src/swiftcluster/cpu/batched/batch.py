@@ -24,7 +24,6 @@ from swiftcluster.compiler.target import DOUBLE_LANES, LANES
 from swiftcluster.core.tally import SIZES, SQUARES, WEIGHTS
 from swiftcluster.core.values import LARGEST_VALUE
 from swiftcluster.cpu.rows import INFINITY
-from swiftcluster.cpu.search.cuts import RESOLVED
 from swiftcluster.numeric import Array, rounded_up
 
 _MOST_ITERATIONS = 100
@@ -83,8 +82,11 @@ def weight_of(batch: Batch, problem: int, row: int) -> float:
 
 
 @inline
-def heaviest_weight(batch: Batch, problem: int) -> float:
-    """The problem's largest weight, or 0 unless all its values and weights are ordinary."""
+def heaviest_weight(batch: Batch, problem: int, span: float) -> float:
+    """The problem's largest weight, or 0 unless all its values and weights are ordinary.
+
+    `span` is the most that the weights may add up to, in units of the lightest.
+    """
     count, first = batch.counts[problem], problem * batch.capacity * batch.columns
     wild = 0
     for at in range(0, count * batch.columns, DOUBLE_LANES):
@@ -99,7 +101,7 @@ def heaviest_weight(batch: Batch, problem: int) -> float:
         weight = weight_of(batch, problem, row)
         whole, heaviest = whole + weight, max(weight, heaviest)
         lightest = min(weight if weight else INFINITY, lightest)
-    return heaviest if whole < RESOLVED * lightest and 1e-50 < heaviest < 1e17 else 0.0
+    return heaviest if whole < span * lightest and 1e-50 < heaviest < 1e17 else 0.0
 
 
 @inline

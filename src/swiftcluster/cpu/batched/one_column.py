@@ -6,7 +6,15 @@ from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import run_entry
 from swiftcluster.cpu.batched.batch import Batch, heaviest_weight, weight_of
 from swiftcluster.cpu.rows import UNLIMITED
-from swiftcluster.cpu.search.cuts import SPARE, CutSearch, advance_cuts, new_cut_search, restart
+from swiftcluster.cpu.search.cuts import (
+    PENALTY,
+    RESOLVED,
+    SPARE,
+    CutSearch,
+    advance_cuts,
+    new_cut_search,
+    restart,
+)
 from swiftcluster.numeric import Array
 
 # Running totals cannot rank cuttings whose inertia is a smaller share of the whole than this.
@@ -47,11 +55,23 @@ def _mean(column: SortedColumns, start: int, stop: int) -> float:
 
 
 @inline
+def _rounded_away(total: float, value: float) -> float:
+    """What adding the two loses (Knuth's two-sum)."""
+    added = total + value - total
+    return total - (total + value - added) + (value - added)
+
+
+@inline
 def _running_totals(column: SortedColumns, search: CutSearch, count: int, unit: float) -> float:
     """Gives the inertia of the values as one group."""
     mean, weight, summed, squares = _mean(column, 0, count), 0.0, 0.0, 0.0
     for at in range(count):
         offset = (column.values[at] - mean) * unit
+        if search.compensated:
+            lost = _rounded_away(weight, column.weights[at])
+            search.weight_errors[at + 1] = search.weight_errors[at] + lost
+            lost = _rounded_away(summed, column.weights[at] * offset)
+            search.sum_errors[at + 1] = search.sum_errors[at] + lost
         weight, summed = weight + column.weights[at], summed + column.weights[at] * offset
         squares += column.weights[at] * offset * offset
         search.weights[at + 1], search.sums[at + 1] = weight, summed
@@ -64,7 +84,7 @@ def cut_each(
 ) -> None:
     groups, found = batch.groups, search.found
     for problem in range(batch.problems):
-        heaviest = heaviest_weight(batch, problem)
+        heaviest = heaviest_weight(batch, problem, RESOLVED * RESOLVED)
         count = _distinct(batch, column, problem, 1 / heaviest) if heaviest else 0
         if count == groups or (count and groups == 1):
             for group in range(groups):
@@ -77,12 +97,9 @@ def cut_each(
         # The first guess suits a normal distribution.
         restart(search, count, squares, 5.4 * squares / (groups + 1.0) / (groups + 0.5) / groups)
         run_entry(advance, slots, 0, 0)
-        inertia = squares
         for group in range(groups):
-            start, stop = found[group], found[group + 1]
-            summed = search.sums[stop] - search.sums[start]
-            inertia -= summed * summed / (search.weights[stop] - search.weights[start])
-            batch.centers[problem * groups + group] = _mean(column, start, stop)
+            batch.centers[problem * groups + group] = _mean(column, found[group], found[group + 1])
+        inertia = squares + search.totals[count] - search.costs[PENALTY] * groups
         batch.solved[problem] = inertia > _FAINTEST * squares
 
 
@@ -103,6 +120,8 @@ def optimal_centers_of(batch: Batch, values: Array) -> None:
     column = SortedColumns(
         ascending=ascending, order=order, values=np.empty(room), weights=np.empty(room)
     )
-    search = new_cut_search([np.zeros(room), np.zeros(room)], batch.groups)
+    search = new_cut_search(
+        [np.zeros(room) for _ in range(4 if batch.weighted else 2)], batch.groups
+    )
     advance = advance_cuts.bind(search, UNLIMITED)
     cut_each(batch, column, search, advance.entry.address, advance.address)

@@ -17,6 +17,7 @@ from swiftcluster.cpu.assign.brute_float32 import TAME
 from swiftcluster.cpu.batched.batch import Batch, heaviest_weight, weight_of
 from swiftcluster.cpu.frame import locate
 from swiftcluster.cpu.rows import FEW_COLUMNS, rows_of
+from swiftcluster.cpu.search.cuts import RESOLVED
 from swiftcluster.cpu.search.hartigan import COUNTERS, Points
 from swiftcluster.cpu.search.swaps import INERTIA, STATE, Chain, extend_chain, new_chain
 from swiftcluster.cpu.seeding import kmeans_plusplus
@@ -133,7 +134,7 @@ def _start_chain(room: SearchRoom, seeds: Seeds, points: Points, chain: Chain) -
 def search_each(batch: Batch, room: SearchRoom, seeds: Seeds, points: Points, chain: Chain) -> None:
     groups, columns = batch.groups, batch.columns
     for problem in range(batch.problems):
-        heaviest = heaviest_weight(batch, problem)
+        heaviest = heaviest_weight(batch, problem, RESOLVED)
         if not heaviest:
             continue
         weight = _copy_in(batch, room, seeds, problem, points.count, 1 / heaviest)
