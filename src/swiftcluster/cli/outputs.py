@@ -8,6 +8,7 @@ from typing import Any
 
 from swiftcluster.atomic import check_outputs, replacing, writing
 from swiftcluster.data.table import Table
+from swiftcluster.formats.limits import COLUMN_BYTES
 from swiftcluster.formats.names import STANDARD_STREAM
 from swiftcluster.formats.writing import Answered, Form, check_writable, write_table
 from swiftcluster.wording import printable
@@ -31,6 +32,8 @@ def check_form(table: Table, form: Form | None) -> None:
             "a workbook is made in memory, and the data is above the memory limit; write another "
             "format, or raise the limit"
         )
+    if form and form.kind != "npy" and not form.groups_only:  # Even an array becomes columns.
+        table.budget.require(COLUMN_BYTES * len(table.first.batch.names), "writing so many columns")
     if form:
         check_writable(table.held, form)
 

@@ -18,8 +18,7 @@ from swiftcluster.data.outline import Outline
 from swiftcluster.data.schema import Schema, are_bare, element_names, vector_of
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.formats.arrow_columns import is_text
-from swiftcluster.formats.batch import tidied
-from swiftcluster.formats.cleaning.categories import GAP, UNSEEN, Categories
+from swiftcluster.formats.cleaning.categories import GAP, UNSEEN, Categories, tidy
 from swiftcluster.formats.cleaning.cells import CleanBatch
 from swiftcluster.formats.cleaning.columns import Survey, Wishes
 from swiftcluster.numeric import Array
@@ -165,16 +164,11 @@ class Encoder:
         for name, found in self.categories.items():
             own = found.places(known[name])
             places[names.index(name)] = own, len(known[name])
-            seen = [(tidied(text), at) for text, at in zip(found.counts, own, strict=True) if text]
-            merged = [
-                f"{quoted(text)} as {quoted(known[name][at])}"
-                for text, at in seen
-                if at >= 0 and text.removesuffix(".0") != tidied(known[name][at]).removesuffix(".0")
-            ]
+            seen = [(tidy(text), at) for text, at in zip(found.counts, own, strict=True) if text]
+            usual = [tidy(text) for text in known[name]]
+            merged = {f"{quoted(a)} as {quoted(usual[at])}": 0 for a, at in seen if at >= 0 and a != usual[at]}
             if merged:
-                self.outline.note(
-                    f"In column {quoted(name)}, read {listed([*dict.fromkeys(merged)], 3)}."
-                )
+                self.outline.doubt(f"In column {quoted(name)}, read {listed([*merged], 3)}.")
             if unseen := sorted({quoted(text) for text, at in seen if at == UNSEEN}):
                 self.outline.note(
                     f"Column {quoted(name)} has categories new to the model: {listed(unseen, 5)}."

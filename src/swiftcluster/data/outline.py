@@ -12,6 +12,7 @@ class Outline:
     def __init__(self) -> None:
         self.count = self.rows_with_gaps = self._repeats = 0
         self._ends: dict[str, int] = {}
+        self.doubts: list[str] = []  # The notes that the library gives as warnings.
         self._notes: dict[str, None] = {}
         self._strays: collections.Counter[str] = collections.Counter()
         self._first_strays: dict[str, str] = {}
@@ -30,6 +31,10 @@ class Outline:
 
     def note(self, *notes: str) -> None:
         self._notes |= dict.fromkeys(notes)
+
+    def doubt(self, *notes: str) -> None:
+        self.doubts += [note for note in notes if note not in self._notes]
+        self.note(*notes)
 
     @property
     def sources(self) -> list[str]:

@@ -19,6 +19,8 @@ from swiftcluster.formats.limits import COLUMN_BYTES, GROWTH, check_shape
 from swiftcluster.formats.reading import in_order_of, read_file
 from swiftcluster.sources.budget import UNLIMITED, Budget
 
+_ROW_BYTES = 64  # A row's group, bounds and distance.
+
 
 class Table:
     """Iterating gives every column of every row, in batches that have the same columns.
@@ -32,19 +34,20 @@ class Table:
         self.budget, self._options, self._data = budget, options or ReadOptions(), data
         found = isinstance(data, list) and isinstance(data[0], InputFile)
         self.files: list[InputFile] = data if found else find_files(kinds.paths_in(data) or [])
-        self.held_bytes, self._started = 0, False
+        self._started = False
         rest, held, cost = self._read(), collections.deque[Batch](), 0
         least = GROWTH * sum(file.stamp.size for file in self.files if file.stamp)
         for batch in rest:
             held.append(batch)
             size = decoded_bytes(batch.stored) if batch.matrix is None else batch.matrix.nbytes
-            cost += GROWTH * size + COLUMN_BYTES // 8 * len(batch.stored)
+            cost += GROWTH * size + _ROW_BYTES * batch.count
+            cost += len(batch.stored) * COLUMN_BYTES // (16 if batch.first_row else 1)
             if max(cost, least) > budget.usable and not _is_whole(batch):
                 break
         else:
             self.large, self._unread = False, None
             self.held = list(self._cleaned(self._whole(held)))
-            self.first, self.held_bytes = self.held[0], cost // GROWTH * bool(self.files)
+            self.first = self.held[0]
             return
         self.large = True
         begun = itertools.chain((held.popleft() for _ in range(len(held))), rest)
@@ -139,7 +142,7 @@ def _numbered(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 def _batches_in(data: Any, budget: Budget) -> Iterator[Batch]:
     if kinds.is_frame(data):
-        yield from frame_batches(data, budget.text if budget.limit < UNLIMITED.limit else None)
+        yield from frame_batches(data, None if budget is UNLIMITED else budget.text)
         return
     stream = hasattr(type(data), "__arrow_c_stream__")
     for part in pa.RecordBatchReader.from_stream(data) if stream else data:

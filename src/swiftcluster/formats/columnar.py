@@ -1,5 +1,6 @@
 """Parquet and Arrow IPC."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,19 +20,19 @@ def read_parquet(stream: Any, source: str, _: ReadOptions, budget: Budget) -> It
         footer = (file := ParquetFile(stream)).metadata
         check_shape(source, 0, footer.num_columns, budget)
         schema, row_bytes, repeated = file.schema_arrow, 1, set()
-        for group in map(footer.row_group, range(footer.num_row_groups)):
+        how = {"metadata": footer, "pre_buffer": False, "buffer_size": 1 << 16}
+        for at, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
             chunks = list(map(group.column, range(group.num_columns)))
             size = sum(max(each.total_uncompressed_size, 8 * each.num_values) for each in chunks)
             row_bytes = max(row_bytes, size // max(1, group.num_rows))
-            texts = (each for each in chunks if each.physical_type == "BYTE_ARRAY")
-            repeated |= {each.path_in_schema for each in texts if each.has_dictionary_page}
-        file = ParquetFile(
-            stream,
-            metadata=footer,
-            read_dictionary=repeated & set(schema.names),
-            buffer_size=1 << 20 if footer.num_columns < 50 else 1 << 14,
-            pre_buffer=False,
-        )
+            texts = [each for each in chunks if each.physical_type == "BYTE_ARRAY"]
+            own = {each.path_in_schema for each in texts if each.has_dictionary_page}
+            repeated |= own & set(schema.names)
+            if own - repeated or any("DELTA_BYTE_ARRAY" in each.encodings for each in texts):
+                # Nested or prefixed text cannot be read so, and its first rows have to tell.
+                for top in itertools.islice(ParquetFile(stream, **how).iter_batches(16, [at]), 1):
+                    row_bytes = max(row_bytes, top.nbytes // len(top))
+        file = ParquetFile(stream, read_dictionary=repeated, **how)
         yield from arrow_batches(schema.empty_table(), source, budget.text)
         for batch in file.iter_batches(max(1, budget.text // row_bytes)):
             yield from arrow_batches(pa.table(batch), source, budget.text, schema)

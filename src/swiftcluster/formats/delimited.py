@@ -45,7 +45,8 @@ def read_delimited(
     above = sum(1 + len(_LINE_END.findall(line)) for _, line in records[: start.first_data_row])
     headers, notes, offset = start.headers or unnamed(start.width), start.notes, _after(text, above)
     while True:
-        columns = _rows(text, offset, delimiter, start.width, reader)
+        columns, unfinished = _rows(text, offset, delimiter, start.width, reader)
+        reader.put_back(unfinished)
         yield Batch(
             source,
             headers,
@@ -58,7 +59,8 @@ def read_delimited(
         )
         if reader.at_end:
             return
-        text, notes, offset = _unpadded(reader.read(), delimiter), [], 0
+        text = _unpadded(reader.read(until=b'"' * bool(unfinished)), delimiter)
+        notes, offset = [], 0
 
 
 def _parse(
@@ -174,8 +176,10 @@ def _find_delimiter(text: bytes) -> str:
     return best if scores[best] else ","
 
 
-def _rows(text: bytes, offset: int, delimiter: str, width: int, reader: TextReader) -> list[Any]:
-    """The columns of the whole records from `offset` on. An unfinished one is put back."""
+def _rows(
+    text: bytes, offset: int, delimiter: str, width: int, reader: TextReader
+) -> tuple[list[Any], bytes]:
+    """The columns of the whole records from `offset` on. With them, any unfinished one."""
 
     def refuse(record: bytes, cause: str) -> ValueError:
         whole = rb"(?<![^\r\n])%s(?![^\r\n])" % re.escape(record[:2000])
@@ -219,8 +223,7 @@ def _rows(text: bytes, offset: int, delimiter: str, width: int, reader: TextRead
     if swallowed or (unfinished[0] and reader.at_end):
         cause = "opens a quote that is not closed where its cell ends; mend that line"
         raise refuse(swallowed or unfinished[0].rstrip(b"\r\n"), cause)
-    reader.put_back(unfinished[0])
-    return table.columns
+    return table.columns, unfinished[0]
 
 
 def _swallowed(columns: list[Any], text: bytes) -> bytes | None:

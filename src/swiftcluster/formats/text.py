@@ -7,7 +7,8 @@ from typing import Any
 from swiftcluster.formats.limits import LONGEST_LINE
 
 _AHEAD = 4096  # So that the last piece is never too short to be judged.
-_WORD = re.compile(rb"[\x80-\xff]{3}[\x40-\xff]*")
+# Latin scripts seldom have four such bytes in a row, but for repeated signs, dashes and dots.
+_WORD = re.compile(rb"(?!(?:\x80|\xa3|\x85|\x97|\xa0){2})[\x80-\xff]{4}[\x40-\xff]*")
 _SAMPLE_BYTES = 1 << 20
 # What spreadsheets save text in.
 _ENCODINGS = ["utf-16", "utf-32", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"]
@@ -27,7 +28,7 @@ def encoding_of(data: bytes, final: bool = True) -> str:
 
         marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
         words = dict.fromkeys(
-            _WORD.findall(data, max(0, error.start - 8), error.start + _SAMPLE_BYTES)
+            _WORD.findall(data, data.rfind(b"\n", 0, error.start) + 1, error.start + _SAMPLE_BYTES)
         )
         verdict = chardet.detect(
             data[:4] if marked else b" ".join(words),
@@ -46,7 +47,7 @@ class TextReader:
         self._stream, self.source, self._size = stream, source, size
         self.encoding: str | None = None  # Until there is more than ASCII.
         self.at_end, self.lines = False, 0  # The lines above the last piece.
-        self._ahead, self._rest, self._handed = stream.read(_AHEAD), b"", 0
+        self._ahead, self._rest, self._handed, self._put_back = stream.read(_AHEAD), b"", 0, 0
         if encoding:
             try:
                 b" ".decode(encoding, "ignore")
@@ -59,9 +60,9 @@ class TextReader:
     def _use(self, encoding: str) -> None:
         self.encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)()
 
-    def read(self, whole_lines: bool = True) -> bytes:
-        """What was put back, and more."""
-        self.lines += self._handed
+    def read(self, whole_lines: bool = True, until: bytes = b"") -> bytes:
+        """What was put back, and more: at least as far as the next `until`."""
+        self.lines, seen = self.lines + self._handed, self._put_back if until else 0
         while True:
             if len(self._rest) > LONGEST_LINE:
                 raise ValueError(
@@ -71,12 +72,14 @@ class TextReader:
             text, self._rest = self._more(), b""
             end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
             if not self.at_end and whole_lines:
+                end *= text.find(until, seen, end) >= 0
                 text, self._rest = text[:end], text[end:]
             if text or self.at_end:
                 self._handed = 0 if self.at_end else line_ends(text)
                 return text
 
     def put_back(self, text: bytes) -> None:
+        self._put_back = len(text)
         self._rest, self._handed = text + self._rest, self._handed - line_ends(text)
 
     def _more(self) -> bytes:

@@ -61,8 +61,8 @@ class Budget(NamedTuple):
 
     @property
     def text(self) -> int:
-        """For a piece of a table file, which grows about tenfold while it is converted."""
-        return max(1 << 14, min(1 << 25, self.usable // 50))
+        """For a piece of a table file, which may grow thirtyfold on its way to the output."""
+        return max(1 << 14, min(1 << 25, self.usable // 120))
 
 
 UNLIMITED = Budget(1 << 62)

@@ -22,10 +22,10 @@ _WHOLE = re.compile(r"(-?\d+)\.0")  # As whole numbers are saved from a column t
 
 def category_key(text: str) -> str:
     """What all spellings of one category have in common."""
-    return _tidy(text).casefold()
+    return tidy(text).casefold()
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     return whole[1] if (whole := _WHOLE.fullmatch(text := tidied(text))) else text
 
 
@@ -62,14 +62,16 @@ class Categories:
         counts: collections.Counter[str] = collections.Counter()
         for text, count in self.counts.items():
             if text is not None and count:
-                counts[_tidy(text)] += count
+                counts[tidy(text)] += count
         usual = {text.casefold(): text for text, _ in reversed(counts.most_common())}
         return sorted(text for key, text in usual.items() if key not in self._gap_words)
 
     def places(self, known: Sequence[str]) -> Array:
         """For each code, the place of its category among the `known`, or `UNSEEN` or `GAP`."""
         loose = {category_key(text): place for place, text in reversed([*enumerate(known)])}
-        loose = dict.fromkeys(self._gap_words, GAP) | loose
+        # A model of 0.1.0 spells a Parquet file's times with a fraction of zeros.
+        times = {re.sub(r"(?<=:\d\d)\.0+", "", key): at for key, at in loose.items()}
+        loose = dict.fromkeys(self._gap_words, GAP) | times | loose
         exact = {None: GAP} | {text: place for place, text in enumerate(known)}
         return np.array(
             [exact.get(text, loose.get(category_key(text or ""), UNSEEN)) for text in self.counts]

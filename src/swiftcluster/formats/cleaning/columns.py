@@ -152,7 +152,7 @@ class Survey:
                 ):
                     notes.append(
                         f"Column {quoted(name)} looks like dates, as Excel numbers them; "
-                        "if it is, leave it out with --exclude."
+                        "if so, leave it out (see --exclude)."
                     )
             elif (top := self._top_of_frame(name)) is not None and self._is_identifier(name, top):
                 notes.append(f"Column {quoted(name)} looks like an identifier, but is clustered.")
