@@ -58,7 +58,7 @@ def test_vectors_in_text_are_a_vector_column(shell, spell):
         ("gbk", "城市,收入,支出", "北京"),
         ("cp1251", "город,доход,расход", "Москва"),
         ("cp932", "名前,年齢,身長", "たなか"),
-        ("cp1252", "Stadt,größe,£", "Köln"),
+        ("cp1252", "Stadt,größe,£", "Köln €€€€ été\xa0»"),
         ("utf-16", "city,größe,年齢", "Łódź"),
         ("cp1250", "miasto,a,b", "Łódź"),  # Taken for another, which changes no cell.
     ],

@@ -13,7 +13,7 @@ class Reading:
         self.table = Table(paths, budget_of(limit, None), options)
         self.first = self.table.first
         wishes = {key: columns_named(self.first.batch, names) for key, names in wishes.items()}
-        _, rows, self.choice, outline, _ = load_table(self.table, Wishes(**wishes))
+        _, rows, self.choice, outline = load_table(self.table, Wishes(**wishes))
         self.values, self.names = rows_in(rows.values), list(rows.schema.names)
         self.count, self.notes = outline.count, " ".join(outline.notes)
 

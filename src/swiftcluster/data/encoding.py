@@ -166,7 +166,11 @@ class Encoder:
             places[names.index(name)] = own, len(known[name])
             seen = [(tidy(text), at) for text, at in zip(found.counts, own, strict=True) if text]
             usual = [tidy(text) for text in known[name]]
-            merged = {f"{quoted(a)} as {quoted(usual[at])}": 0 for a, at in seen if at >= 0 and a != usual[at]}
+            merged = {
+                f"{quoted(a)} as {quoted(usual[at])}": 0
+                for a, at in seen
+                if at >= 0 and a != usual[at]
+            }
             if merged:
                 self.outline.doubt(f"In column {quoted(name)}, read {listed([*merged], 3)}.")
             if unseen := sorted({quoted(text) for text, at in seen if at == UNSEEN}):

@@ -23,7 +23,6 @@ class Loaded(NamedTuple):
     rows: Rows
     choice: ColumnChoice
     outline: Outline
-    doubts: list[str]  # Those of the notes that are about the columns used.
 
 
 def load_table(
@@ -54,7 +53,7 @@ def load_table(
         outline = Outline()
         for file, part in zip(table.files, stored.parts, strict=True):
             outline.add_rows(file.name, part.count)
-        return Loaded(table, Rows(Schema.of(choice.used, {}), stored, None), choice, outline, [])
+        return Loaded(table, Rows(Schema.of(choice.used, {}), stored, None), choice, outline)
     while True:
         for name in filter(survey.is_label, choice.used):
             found = None if name in choice.categorical else first.values(name)
@@ -71,9 +70,9 @@ def load_table(
     schema = schema._replace(coding=recoder.coding_of(choice))
     if not named and wishes.strict and not schema.is_encoded:
         schema = Schema(schema.width)
-    doubts = survey.notes(choice)
-    encoder.outline.note(*recoder.notes(choice.used), *doubts)
-    return Loaded(table, Rows(schema, values, weights), choice, encoder.outline, doubts)
+    encoder.outline.note(*recoder.notes(choice.used))
+    encoder.outline.doubt(*survey.notes(choice))
+    return Loaded(table, Rows(schema, values, weights), choice, encoder.outline)
 
 
 def _encoded(

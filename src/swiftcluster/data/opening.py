@@ -116,11 +116,11 @@ def rows_of_table(data: Any, request: Request, exclude: Sequence[str] = ()) -> R
         raise ValueError(f"the data has 0 rows, too few for {request.groups} groups")
     wishes = (request if first.named else request._replace(column_names=None)).wishes()
     wishes = wishes._replace(exclude=exclude)
-    _, rows, choice, outline, doubts = load_table(table, wishes, request.gaps, request.threads)
-    merged = [note for note in outline.notes if note.startswith("In column")]
+    _, rows, choice, outline = load_table(table, wishes, request.gaps, request.threads)
+    doubts = outline.doubts
     if left_out := [f"{a} ({why})" for a, why in choice.left_out.items() if why not in _EXPECTED]:
         doubts = [f"Left out {listed(left_out)}; choose the columns with columns=[...].", *doubts]
-    for note in doubts + merged:
+    for note in doubts:
         warnings.warn(note, stacklevel=4)
     if names is not None:
         rows = rows._replace(schema=Schema.of_array(rows.schema.width, names))

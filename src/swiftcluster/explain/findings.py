@@ -43,7 +43,7 @@ class Findings:
         selection: Any = None,
         scale_given: bool = True,
     ) -> None:
-        self.table, self.rows, self.choice, self.outline, _ = loaded
+        self.table, self.rows, self.choice, self.outline = loaded
         outline = self.outline
         self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
         self.ungrouped = outline.count - int(clustering.sizes.sum())

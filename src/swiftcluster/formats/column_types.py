@@ -1,5 +1,6 @@
 """The types that columns get in a format that has types."""
 
+import collections
 import contextlib
 from collections.abc import Iterable
 from typing import Any
@@ -9,12 +10,13 @@ import pyarrow.compute as pc
 
 from swiftcluster.formats.arrow_columns import is_text, text_of
 from swiftcluster.formats.batch import Batch
+from swiftcluster.formats.cleaning.numbers import in_parallel
 
 _NUMBERS = pa.int64(), pa.float64()
 
 
-def _as_numbers(column: Any, kind: Any) -> Any:
-    """Text as numbers, or None unless each would be written back exactly as it was typed."""
+def _are_numbers(column: Any, kind: Any) -> bool:
+    """Whether text, as numbers of this type, would be written back exactly as it was typed."""
     cells = pc.if_else(pc.equal(column, ""), None, column)
     with contextlib.suppress(pa.ArrowInvalid):
         cells[:1000].cast(kind)
@@ -24,23 +26,23 @@ def _as_numbers(column: Any, kind: Any) -> Any:
         same = pc.equal(
             pc.binary_join_element_wise(texts.filter(other), ".0", ""), cells.filter(other)
         )
-        if all(pc.all(each, min_count=0).as_py() for each in (same, pc.is_finite(numbers))):
-            return numbers
-    return None
+        return all(pc.all(each, min_count=0).as_py() for each in (same, pc.is_finite(numbers)))
+    return False
 
 
 def common_types(batches: Iterable[Batch]) -> list[Any]:
     """For each column, a type that suits it in all batches: numbers, if text loses nothing so."""
+    own: dict[int, set[Any]] = collections.defaultdict(set)
     numbers: dict[int, list[Any]] = {}  # Of text files, the types that have lost nothing so far.
-    own: dict[int, set[Any]] = {}
+
+    def judge(place: tuple[int, Any]) -> None:
+        at, column = place
+        numbers[at] = [kind for kind in numbers.get(at, _NUMBERS) if _are_numbers(column, kind)]
+
     for batch in batches:
         for at, column in enumerate(batch.columns.values()):
-            own.setdefault(at, set())
-            if batch.delimiter:
-                left = numbers.get(at, _NUMBERS)
-                numbers[at] = [kind for kind in left if _as_numbers(column, kind) is not None]
-            else:
-                own[at].add(column.type)
+            own[at].update([] if batch.delimiter else [column.type])
+        in_parallel(judge, enumerate(batch.stored if batch.delimiter else ()), batch.count)
     for at, kinds in numbers.items():
         own[at].add(kinds[0] if kinds else pa.string())
     return [_unified(kinds) for kinds in own.values()]
@@ -63,4 +65,6 @@ def with_types(batch: Batch, kinds: list[Any]) -> list[Any]:
             column = pc.if_else(pc.equal(column, ""), None, column)
         return column.cast(kind)
 
-    return list(map(cast, batch.columns.values(), kinds))
+    return in_parallel(
+        lambda pair: cast(*pair), zip(batch.columns.values(), kinds, strict=True), batch.count
+    )

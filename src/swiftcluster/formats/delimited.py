@@ -203,7 +203,8 @@ def _rows(
             return "error"
         return "skip"
 
-    size = _BLOCK_BYTES  # Arrow drops the LF of a CRLF that lies across the edge of a block.
+    size = min(_BLOCK_BYTES, max(_HEAD_BYTES // 4, len(body) // 8))
+    # Arrow drops the LF of a CRLF that lies across the edge of a block.
     while any(text[at - 1 : at + 1] == b"\r\n" for at in range(offset + size, len(text), size)):
         size += 1
     try:

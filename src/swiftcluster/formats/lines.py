@@ -1,5 +1,6 @@
 """Runs of rows as lines of CSV or of JSON."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +61,7 @@ def json_lines(keys: Sequence[str], columns: Sequence[Any]) -> bytes:
         enc_hook=lambda value: str(as_text(value)), decimal_format="number"
     )
     return encoder.encode_lines(
-        [dict(zip(keys, row, strict=True)) for row in zip(*values, strict=True)]
+        list(map(dict, map(zip, itertools.repeat(keys), zip(*values, strict=True))))
     )
 
 
