@@ -16,7 +16,7 @@ from swiftcluster.data import arrays, kinds, options, refit
 from swiftcluster.data.dataset import Dataset, OpenDataset
 from swiftcluster.data.opening import Request, open_dataset
 from swiftcluster.data.preparation import Preparation
-from swiftcluster.data.schema import Rows, Schema
+from swiftcluster.data.schema import EncodedRows, Schema
 from swiftcluster.diagnostics import Diagnostics
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
@@ -153,7 +153,7 @@ class ClusterModel:
         fixed = None if fixed_centers is None else _as_fixed(fixed_centers, groups, dataset.schema)
         _check_rows(dataset.count, groups, fixed)
         if group_size is not None:
-            if weights is not None or (isinstance(data, Rows) and data.weights):
+            if weights is not None or (isinstance(data, EncodedRows) and data.weights):
                 raise OptionError(
                     _SIZES,
                     " cannot be combined with weights, since a row that counts several "

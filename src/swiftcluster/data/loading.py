@@ -9,7 +9,7 @@ import pyarrow as pa
 from swiftcluster.data.coding import Recoder, coding_for
 from swiftcluster.data.encoding import Encoder, OneHotRows, not_numeric
 from swiftcluster.data.outline import Outline
-from swiftcluster.data.schema import MOST_CATEGORIES, Rows, Schema
+from swiftcluster.data.schema import MOST_CATEGORIES, EncodedRows, Schema
 from swiftcluster.data.table import Table
 from swiftcluster.errors import OptionError
 from swiftcluster.formats.cleaning.columns import ColumnChoice, Survey, Wishes
@@ -20,7 +20,7 @@ from swiftcluster.sources.stored import Stored
 
 class Loaded(NamedTuple):
     table: Table
-    rows: Rows
+    rows: EncodedRows
     choice: ColumnChoice
     outline: Outline
 
@@ -53,7 +53,7 @@ def load_table(
         outline = Outline()
         for file, part in zip(table.files, stored.parts, strict=True):
             outline.add_rows(file.name, part.count)
-        return Loaded(table, Rows(Schema.of(choice.used, {}), stored, None), choice, outline)
+        return Loaded(table, EncodedRows(Schema.of(choice.used, {}), stored, None), choice, outline)
     while True:
         for name in filter(survey.is_label, choice.used):
             found = None if name in choice.categorical else first.values(name)
@@ -72,7 +72,7 @@ def load_table(
         schema = Schema(schema.width)
     encoder.outline.note(*recoder.notes(choice.used))
     encoder.outline.doubt(*survey.notes(choice))
-    return Loaded(table, Rows(schema, values, weights), choice, encoder.outline)
+    return Loaded(table, EncodedRows(schema, values, weights), choice, encoder.outline)
 
 
 def _encoded(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from swiftcluster.data import arrays, kinds, options
 from swiftcluster.data.dataset import Dataset, MemoryDataset
-from swiftcluster.data.schema import Rows, Schema, named_columns
+from swiftcluster.data.schema import EncodedRows, Schema, named_columns
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.formats.files import array_files, find_files
 from swiftcluster.sources.budget import UNLIMITED, Budget, budget_of, row_bytes
@@ -66,7 +66,7 @@ class Request(NamedTuple):
 
 
 def open_dataset(data: Any, request: Request) -> Dataset:
-    if isinstance(data, Rows):
+    if isinstance(data, EncodedRows):
         return placed(data, request)
     if kinds.is_dask(data):
         from swiftcluster.data.dask_data import dask_dataset
@@ -74,7 +74,9 @@ def open_dataset(data: Any, request: Request) -> Dataset:
         return dask_dataset(data, request)
     weights, paths, by_name = request.weights, kinds.paths_in(data), request.names_columns
     if paths and (stored := not by_name and array_files(find_files(paths))):
-        return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
+        return placed(
+            EncodedRows(Schema.of_array(stored.columns, request.column_names), stored), request
+        )
     if not (paths or kinds.is_frame(data) or kinds.is_batches(data)):
         if not by_name:
             return _of_array(data, request)
@@ -100,10 +102,12 @@ def _of_array(data: Any, request: Request) -> Dataset:
                 "not apply to it; leave them out"
             )
     stored = HeldArray(data)
-    return placed(Rows(Schema.of_array(stored.columns, request.column_names), stored), request)
+    return placed(
+        EncodedRows(Schema.of_array(stored.columns, request.column_names), stored), request
+    )
 
 
-def rows_of_table(data: Any, request: Request, exclude: Sequence[str] = ()) -> Rows:
+def rows_of_table(data: Any, request: Request, exclude: Sequence[str] = ()) -> EncodedRows:
     """`data` may be a `Table` already."""
     from swiftcluster.data.loading import load_table
     from swiftcluster.data.table import Table
@@ -142,7 +146,7 @@ def by_index_of(data: Any, weights: Any) -> Any:
     return weights.reindex(data.index)
 
 
-def placed(rows: Rows, request: Request) -> Dataset:
+def placed(rows: EncodedRows, request: Request) -> Dataset:
     """The one choice between memory, a stream and a cluster, from the size of the encoded rows."""
     schema, values, weights, at_hand = rows
     if request.weights is not None and not isinstance(request.weights, str):

@@ -7,7 +7,7 @@ import numpy as np
 from swiftcluster.data import kinds
 from swiftcluster.data.opening import Request
 from swiftcluster.data.preparation import Preparation
-from swiftcluster.data.schema import Rows, Schema, are_bare, vector_of
+from swiftcluster.data.schema import EncodedRows, Schema, are_bare, vector_of
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed, quoted
@@ -35,7 +35,7 @@ def table_columns(schema: Schema) -> list[str] | None:
 
 def inherited_request(earlier: Schema, data: Any, request: Request) -> Request:
     """The request, with the earlier fit's way of reading a table wherever it names none."""
-    if isinstance(data, Rows) or (columns := table_columns(earlier)) is None:
+    if isinstance(data, EncodedRows) or (columns := table_columns(earlier)) is None:
         return request
     own: dict[str, Any] = {"categorical": list(earlier.categories or ()) or None}
     if earlier.coding:

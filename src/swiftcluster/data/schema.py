@@ -128,7 +128,7 @@ class Schema(NamedTuple):
         return arrays.as_centers(points, self.width, option)
 
 
-class Rows(NamedTuple):
+class EncodedRows(NamedTuple):
     """Encoded rows, wherever they are stored. A model takes them in place of data."""
 
     schema: Schema

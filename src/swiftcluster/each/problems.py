@@ -9,7 +9,7 @@ from swiftcluster.data import arrays, kinds
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.dataset import Dataset, MemoryDataset
 from swiftcluster.data.opening import Request, by_index_of, open_dataset, placed, rows_of_table
-from swiftcluster.data.schema import Rows, Schema, named_columns
+from swiftcluster.data.schema import EncodedRows, Schema, named_columns
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
 from swiftcluster.sources.budget import UNLIMITED
@@ -195,7 +195,7 @@ def _keyed(data: Any, by: Any, request: Request) -> tuple[Dataset, list[Any], Ar
             data.index
         ):
             raise ValueError("by has another index than the data; give it the same one")
-        whole = data._replace(at_hand=True) if isinstance(data, Rows) else data
+        whole = data._replace(at_hand=True) if isinstance(data, EncodedRows) else data
         return open_dataset(whole, request), *keys_of(Table({"by": by}, UNLIMITED), "by")
     if not (kinds.paths_in(data) or kinds.is_frame(data) or kinds.is_batches(data)):
         data, request = (
@@ -213,7 +213,7 @@ def _keyed(data: Any, by: Any, request: Request) -> tuple[Dataset, list[Any], Ar
 def _for_model(schema: Schema, values: Matrix, weights: Array | None) -> tuple[Any, dict[str, Any]]:
     if arrays.is_sparse(values):
         return values, {"weights": weights, "column_names": schema.names}
-    return Rows(schema, HeldArray(values), at_hand=True), {"weights": weights}
+    return EncodedRows(schema, HeldArray(values), at_hand=True), {"weights": weights}
 
 
 def problems_of(data: Any, by: Any, request: Request) -> Problems:

@@ -8,7 +8,7 @@ import numpy as np
 from swiftcluster.compiler.team import Team
 from swiftcluster.data import arrays
 from swiftcluster.data.moments import Moments, moments_of
-from swiftcluster.data.schema import Rows
+from swiftcluster.data.schema import EncodedRows
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import HeldArray, rows_from
 
@@ -42,7 +42,7 @@ def first_row_in(group: int, group_ids: Array) -> int:
     return next(start + int((run == group).argmax()) for start, run in runs if group in run)
 
 
-def moments_without(groups: Array, group_ids: Array, rows: Rows) -> Moments:
+def moments_without(groups: Array, group_ids: Array, rows: EncodedRows) -> Moments:
     """From the other rows themselves: subtracting an outlier's part would leave only rounding."""
     total = Moments(*np.zeros((3, rows.schema.width)))
     for start, run in _runs(group_ids, max(1, _CELLS_AT_ONCE // rows.schema.width)):
@@ -54,7 +54,7 @@ def moments_without(groups: Array, group_ids: Array, rows: Rows) -> Moments:
     return total
 
 
-def gaps_by_group(count: int, group_ids: Array, rows: Rows) -> Array:
+def gaps_by_group(count: int, group_ids: Array, rows: EncodedRows) -> Array:
     """How many rows of each group lack a value in each column."""
     width = rows.schema.width
     gaps = np.zeros((count + 1) * width, np.int64)
