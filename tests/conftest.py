@@ -25,3 +25,9 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the folder of real data sets is absent")
     return folder
+
+
+@pytest.fixture
+def many_cpus(monkeypatch):
+    """Lets a team have all the threads it asks for, as on a larger machine."""
+    monkeypatch.setattr("swiftcluster.compiler.team.available_cpus", lambda: 64)

@@ -42,14 +42,14 @@ def test_any_run_keeps_the_guarantees(table, rule, stop, refinement, weighted):
 
 @pytest.mark.parametrize("columns", [2, 19])
 @pytest.mark.parametrize("refinement", ["off", "standard"])
-def test_threads_change_no_bit(columns, refinement):
+def test_threads_change_no_bit(columns, refinement, many_cpus):
     data = np.random.default_rng(0).standard_normal((30_000, columns))
     first = fit(data, 40, threads=1, refinement=refinement)
     for threads in 2, 8:
         same_bits(first, ClusterModel(data, 40, threads=threads, refinement=refinement).run(0))
 
 
-def test_a_grid_full_of_ties_gives_the_same_bits_and_the_oracles_groups():
+def test_a_grid_full_of_ties_gives_the_same_bits_and_the_oracles_groups(many_cpus):
     grid = np.indices((61, 61)).reshape(2, -1).T * 1.0
     for threads in 2, 8:
         same_bits(fit(grid, 25, threads=1), fit(grid, 25, threads=threads))

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from swiftcluster.choosing.choice import choose_number_of_groups as choose_number_of_groups
     from swiftcluster.clustering import Clustering as Clustering
     from swiftcluster.core.problem import InitializationRule as InitializationRule
+    from swiftcluster.core.problem import Observer as Observer
     from swiftcluster.core.stopping import StopReason as StopReason
     from swiftcluster.core.stopping import StopRule as StopRule
     from swiftcluster.each.clusterings import Clusterings as Clusterings
@@ -31,6 +32,7 @@ _HOMES = {
     "Clusterings": "each.clusterings",
     "InitializationRule": "core.problem",
     "Quantizer": "quantizers.quantizer",
+    "Observer": "core.problem",
     "SeededRandomNumberGenerator": "randomness",
     "StopReason": "core.stopping",
     "StopRule": "core.stopping",

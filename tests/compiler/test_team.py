@@ -7,7 +7,7 @@ from tests import oracle
 
 
 @pytest.mark.conformance
-def test_helpers_left_over_from_a_larger_job_stay_out_of_a_small_one():
+def test_helpers_left_over_from_a_larger_job_stay_out_of_a_small_one(many_cpus):
     random = np.random.default_rng(0)
     large, small, centers = (random.random((rows, 19)) for rows in (20_000, 130, 300))
     expected = oracle.nearest(small, centers)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from swiftcluster.compiler.target import HAS_VNNI
 from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.assign import planner
 from swiftcluster.cpu.assign.brute_float32 import Float32Assigner
@@ -16,12 +15,12 @@ from swiftcluster.cpu.assign.exact import ExactAssigner
 from swiftcluster.cpu.assign.hamerly import HamerlyAssigner
 from swiftcluster.cpu.assign.kd_filter import KdFilterAssigner
 from swiftcluster.cpu.assign.yinyang.assigner import YinyangAssigner
+from swiftcluster.cpu.codes import CODE_BITS
 from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.cpu.rows import rows_of
 from tests import awkward, oracle
 
 pytestmark = pytest.mark.conformance
-BITS = [8, 16] if HAS_VNNI else [16]
 
 
 def wandering_centers(data, random, counts=(1, 2, 7, 17, 33, 70, 150)):
@@ -116,13 +115,13 @@ def test_boxes(table):
     check(*table, boxes(table[1]))
 
 
-@pytest.mark.parametrize("bits", BITS)
+@pytest.mark.parametrize("bits", CODE_BITS)
 @given(awkward.tables([5, 16, 19, 67]))
 def test_bounds(bits, table):
     check(*table, bounds(bits, table[1]))
 
 
-@pytest.mark.parametrize("bits", BITS)
+@pytest.mark.parametrize("bits", CODE_BITS)
 @given(awkward.tables([5, 19, 67]))
 @settings(max_examples=60)
 def test_bounds_with_gaps(bits, table):
@@ -177,7 +176,7 @@ def test_every_float16_is_read_exactly():
     np.testing.assert_array_equal(found, np.sqrt(np.square(values.astype(np.float64) + 70000)))
 
 
-@pytest.mark.skipif(not HAS_VNNI, reason="this build has no 8-bit screen")
+@pytest.mark.skipif(8 not in CODE_BITS, reason="this build has no 8-bit screen")
 def test_8_bits_step_aside_where_they_rule_out_little():
     random = np.random.default_rng(0)
     fine = random.standard_normal((3000, 256)) + 30 * random.integers(2, size=(3000, 1))

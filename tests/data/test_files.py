@@ -13,7 +13,7 @@ import pytest
 import swiftcluster
 from swiftcluster import ClusterModel, StopRule
 from swiftcluster.core.problem import Observer
-from swiftcluster.solver import refinement
+from swiftcluster.solver import local
 from swiftcluster.sources import budget, stored
 from tests import oracle
 from tests.data.places import SMALL, blobs, placed
@@ -228,10 +228,8 @@ def test_sorted_rows_are_clustered_as_well_as_in_memory(request):
 def test_a_sample_too_thin_to_check_is_not_searched(request, monkeypatch):
     data = np.random.default_rng(0).standard_normal((60_000, 2))
     path, _ = placed("npy", data, request)
-    searches, search = [], refinement.refined_start
-    monkeypatch.setattr(
-        refinement, "refined_start", lambda *both: searches.append(both) or search(*both)
-    )
+    searches, search = [], local.searched
+    monkeypatch.setattr(local, "searched", lambda *both: searches.append(both) or search(*both))
     result = ClusterModel(path, 100, memory_limit="2MB").run(0)
     assert len(searches) == 1
     oracle.check_guarantees(result, data, 100)

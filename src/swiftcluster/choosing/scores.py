@@ -13,9 +13,9 @@ from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.cpu.silhouette import Silhouettes
 from swiftcluster.numeric import Array
+from swiftcluster.solver.coreset import importance_sample
 from swiftcluster.solver.lloyd import Descent
 from swiftcluster.solver.repair import tally_all
-from swiftcluster.solver.sampling import importance_sample
 from swiftcluster.solver.solve import search
 
 SILHOUETTE_ROWS = 2000

@@ -36,6 +36,9 @@ class Progress(Observer):
     def noted(self, note: str) -> None:
         self.show(note)
 
+    def searched(self, share: float, distance: float) -> None:
+        self.show("Searching for centres", share)
+
     def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
         self._passes += 1
         self.show(f"Clustering: iteration {self._passes}, distance {iteration.distance:.6g}")

@@ -193,6 +193,22 @@ def narrowed(b: Builder, vector: Value, bits: int) -> Value:
     return b.bitcast(convert(b, vector, ir.IntType(bits)), words)
 
 
+def _byte_pairs(b: Builder, totals: Value, first: Value, second: Value) -> Value:
+    halves, as_bytes = ir.VectorType(I16, 16), ir.VectorType(I8, 32)
+    operands = b.bitcast(first, as_bytes), b.bitcast(second, as_bytes)
+    pairs = intrinsic(b, "llvm.x86.avx2.pmadd.ub.sw", halves, *operands)
+    return b.bitcast(b.add(b.bitcast(totals, halves), pairs), totals.type)
+
+
+def _signed_bytes(b: Builder, totals: Value, first: Value, second: Value) -> Value:
+    def half(lanes: range) -> Value:
+        sums, *words = (shuffle(b, value, value, lanes) for value in (totals, first, second))
+        operands = (b.bitcast(word, ir.VectorType(I8, 16)) for word in words)
+        return intrinsic(b, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *operands)
+
+    return shuffle(b, half(range(4)), half(range(4, 8)), range(8))
+
+
 def dot_step(b: Builder, totals: Value, word: Any, words: Value, bits: int) -> Value:
     lanes = totals.type.count
     spread = ints(b, word, lanes)
@@ -200,8 +216,8 @@ def dot_step(b: Builder, totals: Value, word: Any, words: Value, bits: int) -> V
         # This is the older signature, which newer versions of LLVM upgrade as they read it.
         name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.{32 * lanes}"
         return intrinsic(b, name, totals.type, totals, spread, words)
-    if bits != 16:
-        raise NotImplementedError("8-bit dot products need VNNI")
+    if bits == 8:
+        return (_byte_pairs if target.HAS_AVX2 else _signed_bytes)(b, totals, spread, words)
     # LLVM knows this shape as x86's pmaddwd and Arm's smull.
     halves = ir.VectorType(I16, 2 * lanes)
     products = b.mul(*(convert(b, b.bitcast(packed, halves), I32) for packed in (spread, words)))

@@ -111,11 +111,13 @@ class Call:
             kinds, loader.load(kernel, kinds)
         )
 
-    def update(self, **values: "int | Array") -> None:
+    def update(self, **values: "float | Array") -> None:
         """Replaces arguments with others of their kind, which is cheaper than binding anew."""
         for name, value in values.items():
             place = self._places[name]
             self._arguments[place] = value
+            if isinstance(value, float):
+                value = _WORD.unpack(_DOUBLE.pack(value))[0]
             self._slots[place] = value if isinstance(value, int) else id(value) + _HEADER
 
     def __call__(self) -> int:

@@ -130,6 +130,11 @@ def load(b: Builder, span: Span, at: Any, lanes: int) -> Value:
     return _widened(b, span.element, b.load(_address(b, span, at, kind, lanes), align=1), I32)
 
 
+def load_packed(b: Builder, span: Span, at: Any, bits: int, lanes: int) -> Value:
+    words = load(b, span, at, lanes * bits // 32)
+    return convert(b, b.bitcast(words, ir.VectorType(ir.IntType(bits), lanes)), I32)
+
+
 def _first_lanes(b: Builder, count: Any, lanes: int) -> tuple[Value, Value]:
     count = convert(b, count, I64)
     count = b.select(b.icmp_signed("<", count, I64(lanes)), count, I64(lanes))

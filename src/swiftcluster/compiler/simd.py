@@ -52,6 +52,10 @@ def load_some(array: Array, at: int, step: int, count: int, lanes: int) -> Vecto
     """
 
 
+def load_packed(array: Array, at: int, bits: int, lanes: int) -> Vector:
+    """Signed values of 8 or 16 bits as int32, from the word `at` on. It undoes `narrowed`."""
+
+
 def gather(array: Array, indices: Vector, size: int) -> Vector:
     """The element at each index. The array has `size` 32-bit elements, in whole vectors."""
 
@@ -143,7 +147,8 @@ def narrowed(vector: Vector, bits: int) -> Vector:
 def dot_step(totals: Vector, word: int, words: Vector, bits: int) -> Vector:
     """Adds to each lane the dot product of the values packed in `word` and in that lane of `words`.
 
-    16-bit values are signed. 8-bit values need VNNI, and are unsigned in `word`.
+    Values are signed, but for 8-bit ones in `word` on x86. 8 bits need VNNI, AVX2 or Arm's dot
+    products. AVX2 adds each pair of bytes' products to one half of the lane, modulo 2**16.
     """
 
 

@@ -1,7 +1,7 @@
 """The seam between the solver and the compiled steps of seeding and search."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,54 @@ class SwapChains(Protocol):
 
     def results(self) -> list[Array]:
         """The centres of each different outcome, best first."""
+
+
+class SearchSettings(NamedTuple):
+    """The shape of a stochastic search."""
+
+    batch: int  # Rows in a step.
+    cell: int  # Centres in a cell.
+    probes: int  # Cells that a row is scored against, or 0 for all.
+    fixed: int
+    spherical: bool
+    fine: bool = False  # Whether rows need the finest codes that there are.
+
+
+class GroupSurvey(NamedTuple):
+    """What the rows found at their last visits. Sums are for each group, over the whole weight."""
+
+    sizes: Array
+    costs: Array  # Squared distances.
+    projections: Array  # Their parts along the group's longest axis.
+    peaks: Array  # The cost of its farthest row.
+    margins: Array  # What sending the rows to their next best groups would add.
+    known: Array  # The share of the group for which that is up to date.
+    error: float  # The mean square of what coding took from the rows.
+
+
+class StochasticSearch(Protocol):
+    """The state of a search by mini-batches. `solver.stochastic` has the method."""
+
+    def step(self, mass: float, with_axes: bool) -> int:
+        """Assigns the next batch, whose rows count `mass` times in the means. Gives its size."""
+
+    def survey(self) -> GroupSurvey: ...
+
+    def relocate(
+        self, cheapest: Array, losses: Array, costliest: Array, gains: Array, by_row: Array
+    ) -> int:
+        """After a survey: dissolves groups to split others, in these orders, while that pays.
+
+        A group is cut across its axis or, if `by_row` says so, halfway to its farthest row.
+        """
+
+    def centers(self) -> Array: ...
+
+    def state(self) -> dict[str, Array]:
+        """All that a checkpoint needs."""
+
+    def restore(self, state: dict[str, Array]) -> bool:
+        """Goes on from the `state` of a search with the same start, if that fits."""
 
 
 class BatchSupply(Protocol):
@@ -52,6 +100,11 @@ class Backend(Protocol):
 
     def swaps(self, block: Block, centers: Array, fixed: int, seeds: list[int]) -> SwapChains:
         """A chain for each seed. The first `fixed` centres stay."""
+
+    def stochastic(
+        self, block: Block, centers: Array, order: Array, settings: SearchSettings
+    ) -> StochasticSearch:
+        """A search from `centers` that visits the dense rows `order`, round and round."""
 
     def sparse_hartigan(
         self,

@@ -64,15 +64,22 @@ class Iteration(NamedTuple):
 
 
 class Observer:
-    """Hears how a run goes. This one ignores it."""
+    """Hears how a run goes. This one ignores it; a subclass overrides what it wants to hear."""
 
-    def started(self, rows: int, groups: int) -> None: ...
+    def started(self, rows: int, groups: int) -> None:
+        """The run begins."""
 
-    def noted(self, note: str) -> None: ...
+    def noted(self, note: str) -> None:
+        """A line about the step that follows."""
 
-    def iterated(self, number: int, iteration: Iteration, change: float | None) -> None: ...
+    def searched(self, share: float, distance: float) -> None:
+        """This share of a stochastic search is done. The distance is rough, and NaN at first."""
 
-    def finished(self, reason: StopReason, seconds: float) -> None: ...
+    def iterated(self, number: int, iteration: Iteration, change: float | None) -> None:
+        """An exact iteration has ended, and took `change` off the distance, as a fraction."""
+
+    def finished(self, reason: StopReason, seconds: float) -> None:
+        """The run has ended."""
 
 
 SILENT = Observer()
@@ -94,6 +101,13 @@ class Run(NamedTuple):
         """The run with only a share of its remaining time."""
         now = clock.now()
         return self._replace(deadline=now + share * (self.deadline - now))
+
+    def limited(self, limits: Limits) -> "Run":
+        """The run with these limits on each descent, as well as the caller's."""
+        own = self.problem.limits
+        change = max(own.change or 0, limits.change or 0)
+        limits = own._replace(iterations=min(own.iterations, limits.iterations), change=change)
+        return self._replace(problem=self.problem._replace(limits=limits))
 
     def seed(self) -> int:
         return int(self.random.integers(1 << 62))

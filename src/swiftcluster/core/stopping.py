@@ -71,7 +71,6 @@ class StopRule:
 # The default test: a descent that has passed over this many rows stops once an iteration
 # improves the distance by less than this fraction. So a small table reaches a fixed point.
 _PATIENT_ROWS, _NEGLIGIBLE = 2_000_000, 1e-5
-_NOT_WORTH_A_PASS = 2e-4
 
 
 class Limits(NamedTuple):
@@ -82,6 +81,7 @@ class Limits(NamedTuple):
     shift: float | None = None
     seconds: float = math.inf
     with_default_test: bool = False  # The rules add to the default test, and do not replace it.
+    least_gain: float = 0  # Where passes are dear, the default test also ends on a smaller `gain`.
 
     @classmethod
     def of(cls, rules: Iterable[StopRule]) -> Self:
@@ -106,11 +106,11 @@ class Limits(NamedTuple):
     ) -> StopReason | None:
         """The rule that this iteration meets, time aside.
 
-        `gain` is the share of the inertia that moving the centres removes, where passes are dear.
+        `gain` is the share of the inertia that moving the centres to their means removes.
         """
         tested = self.with_default_test or not self.spell_out_descent
         tired = tested and iteration * rows >= _PATIENT_ROWS
-        if tired and gain < _NOT_WORTH_A_PASS:
+        if tested and gain < self.least_gain:
             return StopReason.NEGLIGIBLE_CHANGE
         if change is not None:
             if self.change is not None and change < self.change:

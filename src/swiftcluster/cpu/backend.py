@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from swiftcluster.compiler.team import Team
-from swiftcluster.core.backend import BatchSupply, SwapChains
+from swiftcluster.core.backend import BatchSupply, SearchSettings, StochasticSearch, SwapChains
 from swiftcluster.core.block import Block
 from swiftcluster.core.tally import Tally
 from swiftcluster.cpu import minibatch
@@ -54,6 +54,13 @@ class CpuBackend:
         from swiftcluster.cpu.search.swaps import SwapSearch
 
         return SwapSearch(block, centers, fixed, seeds, self.team)
+
+    def stochastic(
+        self, block: Block, centers: Array, order: Array, settings: SearchSettings
+    ) -> StochasticSearch:
+        from swiftcluster.cpu.search.stochastic.search import CodedSearch
+
+        return CodedSearch(self.own(block), centers, order, settings)
 
     def sparse_hartigan(
         self,

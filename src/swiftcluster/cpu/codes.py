@@ -13,6 +13,8 @@ from swiftcluster.compiler.simd import (
     floats,
     from_bits,
     ints,
+    lane_numbers,
+    load,
     load_some,
     local,
     local_floats,
@@ -29,7 +31,7 @@ from swiftcluster.compiler.simd import (
     store_some,
     total,
 )
-from swiftcluster.compiler.target import HAS_VNNI, LANES
+from swiftcluster.compiler.target import HAS_AVX2, HAS_DOTPROD, HAS_VNNI, LANES
 from swiftcluster.compiler.variants import Case
 from swiftcluster.cpu.buffers import allocate
 from swiftcluster.cpu.frame import Frame
@@ -40,8 +42,8 @@ from swiftcluster.cpu.rows import INFINITY, Rows, inspect_row, known, read
 from swiftcluster.numeric import Array, parts_of
 
 ROUNDOFF = 2.0**-24
-# VNNI wants one operand unsigned, so bytes are stored with 128 added.
-BYTE_OFFSETS = -0x7F7F7F80
+# x86 wants one operand unsigned, so there bytes are stored with 128 added.
+BYTE_OFFSET, BYTE_OFFSETS = (128, -0x7F7F7F80) if HAS_AVX2 else (0, 0)
 # The square of a code's length must fit int32.
 MOST_COLUMNS_IN_BYTES = 65_536
 LONGEST_CODE = 32000  # In 16 bits, so that dot products fit int32.
@@ -49,7 +51,14 @@ LONGEST_CODE = 32000  # In 16 bits, so that dot products fit int32.
 _ROUNDER = 1.5 * 2.0**23
 _ROUNDER_BITS = 0x4B400000
 TREE = 2 * LANES
-CODE_BITS = (8, 16) if HAS_VNNI else (16,)
+CODE_BITS = (8, 16) if HAS_AVX2 or HAS_DOTPROD else (16,)
+# AVX2 sums bytes' products in 16 bits: those of alternate pairs of columns, over a span of words.
+# A centre's bytes stay within 63, so that a pair cannot saturate. Each half of a span is so short
+# that, by Cauchy-Schwarz, its dot product fits: (255 + 3) x (124 + 3), with 3 for rounding.
+SHORT_SUMS = HAS_AVX2 and not HAS_VNNI
+SPAN_WORDS = 16
+_ROW_BYTES = 127.0, 255.0
+_CENTER_BYTES = (63.0, 124.0) if SHORT_SUMS else _ROW_BYTES
 
 
 class Codes(Record):
@@ -58,6 +67,8 @@ class Codes(Record):
     frame: Frame
     bits: Annotated[int, Choices(CODE_BITS)]
     width: int  # Words of 32 bits in a code.
+    largest: float  # That a byte may be.
+    longest: float  # That half a span of bytes may be, with `SHORT_SUMS`.
     words: Array
     scales: Array
     norms: Array  # The squared length of that point.
@@ -101,17 +112,31 @@ def framed_row(rows: Rows, frame: Frame, row: int, column: int) -> Vector:
 
 
 @inline
+def _longest_half(squares: Vector) -> float:
+    first = total(select(lane_numbers(LANES) & 2 == 0, squares, 0))
+    return max(first, total(squares) - first)
+
+
+@inline
 def _magnitudes(rows: Rows, codes: Codes, first: int, picks: Array) -> Vector:
     """Each row's largest value for 8 bits. For 16 its length, so that dot products fit int32."""
     largest, squares = local(ints(0, LANES), TREE), local(floats(0, LANES), TREE)
+    halves, short = local_floats(LANES), SHORT_SUMS and codes.bits == 8
+    span = 4 * SPAN_WORDS if short else rows.columns
     for lane in range(LANES):
-        peak, square = ints(0, LANES), floats(0, LANES)
-        for column in range(0, rows.columns, LANES):
-            values = framed_row(rows, codes.frame, first + picks[lane], column)
-            peak = maximum(peak, bits_of(abs(values)))  # As integers, so that NaN is kept.
-            square = multiply_add(values, values, square)
-        largest[lane], squares[lane] = peak, square
-    return from_bits(_lane_maxima(largest)) if codes.bits == 8 else root(lane_totals(squares))
+        peak, square, half = ints(0, LANES), floats(0, LANES), 0.0
+        for start in range(0, rows.columns, span):
+            square = floats(0, LANES)
+            for column in range(start, min(start + span, rows.columns), LANES):
+                values = framed_row(rows, codes.frame, first + picks[lane], column)
+                peak = maximum(peak, bits_of(abs(values)))  # As integers, so that NaN is kept.
+                square = multiply_add(values, values, square)
+            half = max(half, _longest_half(square)) if short else half
+        largest[lane], squares[lane], halves[lane] = peak, square, half
+    if codes.bits != 8:
+        return root(lane_totals(squares))
+    lengths = root(load(halves, 0, LANES)) * floats(codes.largest / codes.longest, LANES)
+    return maximum(lengths, from_bits(_lane_maxima(largest)))
 
 
 @inline
@@ -154,7 +179,9 @@ def encode(rows: Rows, codes: Codes, first: int, offsets: Vector, place: int, li
     store(picks, 0, offsets)
     magnitudes = _magnitudes(rows, codes, first, picks)
     tame = magnitudes < limit
-    scales = maximum(magnitudes * (1 / 127 if codes.bits == 8 else 1 / LONGEST_CODE), 1e-18)
+    scales = maximum(
+        magnitudes * floats(1 / (codes.largest if codes.bits == 8 else LONGEST_CODE), LANES), 1e-18
+    )
     store(factors, 0, 1 / scales)
     lengths, residues = local(ints(0, LANES), TREE), local(floats(0, LANES), TREE)
     for lane in range(LANES):
@@ -181,12 +208,17 @@ def code_width(columns: int, bits: int) -> int:
     return parts_of(columns * bits, 32)
 
 
-def new_codes(frame: Frame, places: int, bits: int, gaps: int = 0) -> Codes:
+def new_codes(
+    frame: Frame, places: int, bits: int, gaps: int = 0, *, centers: bool = False
+) -> Codes:
+    largest, longest = _CENTER_BYTES if centers else _ROW_BYTES
     width = code_width(len(frame.origin), bits)
     return Codes(
         frame=frame,
         bits=Constant(bits),
         width=width,
+        largest=largest,
+        longest=longest,
         words=allocate(places * width, np.int32),
         scales=allocate(places, np.float32),
         norms=allocate(places, np.float32),

@@ -28,13 +28,15 @@ from swiftcluster.cpu.codes import (
     BYTE_OFFSETS,
     LONGEST_CODE,
     ROUNDOFF,
+    SHORT_SUMS,
+    SPAN_WORDS,
     Codes,
     encode,
     new_codes,
     rough_root,
 )
 from swiftcluster.cpu.rows import INFINITY, Rows
-from swiftcluster.numeric import Array
+from swiftcluster.numeric import Array, parts_of
 
 # A row is encoded up to ROW_LIMIT, so its length is below 256 times that. A centre beyond
 # _CENTER_LIMIT is scored as if at half that distance, which is still a true lower bound;
@@ -44,6 +46,7 @@ _WILD_NORM, _TRUSTED = (_CENTER_LIMIT / 2) ** 2, 0.4 * _CENTER_LIMIT
 VACANT = 1e37
 FLOOR = 1e-14  # Covers underflow, in float32 here and in the definition's float64.
 TILE = 2 * TILE_ROWS
+_ONES = 0x10001  # A 1 in each half of a word.
 _ABSOLUTE, _RELATIVE, _PER_GAP, _BLUR, ERROR_KINDS = range(5)
 
 
@@ -52,7 +55,7 @@ class Panels(Record):
 
     vectors: Annotated[int, Choices((1, 2))]
     words: Array
-    starts: Array  # What a dot product starts from, to undo the rows' byte offset.
+    starts: Array  # What each span's sum starts from, to undo the rows' byte offset.
     factors: Array  # -2 x scale.
     norms: Array
     errors: Array  # For each vector of slots, the worst of each kind that `margins` gives.
@@ -79,6 +82,35 @@ def _fill_squares(panels: Panels, at: int, slot: int, scales: Vector) -> Vector:
 
 
 @inline
+def span_of(width: int) -> int:
+    """The words of an 8-bit code whose products are summed at a time."""
+    return SPAN_WORDS if SHORT_SUMS else width
+
+
+@inline
+def _starts_at(panels: Panels, slot: int) -> int:
+    spans = (panels.staging.width + SPAN_WORDS - 1) // SPAN_WORDS if SHORT_SUMS else 1
+    return (slot - slot % (panels.vectors * LANES)) * spans + slot % (panels.vectors * LANES)
+
+
+@inline
+def _fill_starts(panels: Panels, at: int, slot: int) -> None:
+    width, step, place = panels.staging.width, panels.vectors * LANES, _starts_at(panels, slot)
+    for first in range(0, width, span_of(width)):
+        excess = ints(0, LANES)
+        for word in range(first, min(first + span_of(width), width)):
+            excess = dot_step(
+                excess,
+                BYTE_OFFSETS,
+                load(panels.words, at + word * step, LANES),
+                panels.staging.bits,
+            )
+        halves = (0 - excess) & 0xFFFF | 0 - (excess & -0x10000)
+        store(panels.starts, place, halves if SHORT_SUMS else 0 - excess)
+        place += step
+
+
+@inline
 def fill_slots(
     panels: Panels, rows: Rows, picks: Vector, count: int, slot: int, worker: int
 ) -> None:
@@ -92,11 +124,8 @@ def fill_slots(
         for word in range(staging.width):
             code = staging.words[(place + lane) * staging.width + word]
             panels.words[at + word * panel_slots + lane] = code ^ offsets
-    excess = ints(0, LANES)
-    for word in range(staging.width if staging.bits == 8 else 0):
-        words = load(panels.words, at + word * panel_slots, LANES)
-        excess = dot_step(excess, offsets, words, staging.bits)
-    store(panels.starts, slot, 0 - excess)
+    if staging.bits == 8:
+        _fill_starts(panels, at, slot)
     store(panels.factors, slot, -2 * load(staging.scales, place, LANES))
     norms, errors = load(staging.norms, place, LANES), load(staging.errors, place, LANES)
     tame = errors < INFINITY
@@ -117,7 +146,7 @@ def fill_slots(
 
 
 @inline
-def _add_dots(
+def _dots(
     codes: Codes,
     words: Array,
     places: Array,
@@ -125,19 +154,34 @@ def _add_dots(
     panels: Panels,
     panel: Array,
     slot: int,
+    offset: Literal,
     dots: Array,
 ) -> None:
-    """The register tile: `TILE_ROWS` codes in `words` against the vectors of one panel."""
-    vectors, starts = panels.vectors, local(0, TILE_ROWS)
+    """The register tile: `TILE_ROWS` codes in `words` against the vectors of one panel.
+
+    `offset` says that bytes in `words` have `BYTE_OFFSET` added.
+    """
+    vectors, starts, sums = panels.vectors, local(0, TILE_ROWS), local(ints(0, LANES), TILE)
+    short, place = SHORT_SUMS and codes.bits == 8, _starts_at(panels, slot)
     for row in range(TILE_ROWS):
         starts[row] = places[first + row] * codes.width
-    for word in range(codes.width):
-        at = slot * codes.width + word * vectors * LANES
-        for row in range(TILE_ROWS):
-            code = words[starts[row] + word]
-            for vector in range(vectors):
-                centers, cell = load(panel, at + vector * LANES, LANES), row * vectors + vector
-                dots[cell] = dot_step(dots[cell], code, centers, codes.bits)
+    for cell in range(TILE_ROWS * vectors):
+        dots[cell] = ints(0, LANES)
+    for span in range(0, codes.width if short else 1, SPAN_WORDS):
+        for cell in range(TILE_ROWS * vectors):
+            sums[cell] = ints(0, LANES)
+            if offset and codes.bits == 8:
+                sums[cell] = load(panels.starts, place + cell % vectors * LANES, LANES)
+        for word in range(span, min(span + SPAN_WORDS, codes.width) if short else codes.width):
+            at = slot * codes.width + word * vectors * LANES
+            for row in range(TILE_ROWS):
+                code = words[starts[row] + word]
+                for vector in range(vectors):
+                    centers, cell = load(panel, at + vector * LANES, LANES), row * vectors + vector
+                    sums[cell] = dot_step(sums[cell], code, centers, codes.bits)
+        for cell in range(TILE_ROWS * vectors):
+            dots[cell] = dot_step(dots[cell], _ONES, sums[cell], 16) if short else sums[cell]
+        place += vectors * LANES
 
 
 @inline
@@ -149,19 +193,15 @@ def score_tile(
     `scores` has room for `TILE` vectors; row r's are those from `r * panels.vectors` on.
     """
     vectors, dots = panels.vectors, local(ints(0, LANES), TILE)
-    for cell in range(TILE_ROWS * vectors):
-        start = load(panels.starts, slot + cell % vectors * LANES, LANES)
-        dots[cell] = start if codes.bits == 8 else ints(0, LANES)
-    _add_dots(codes, codes.words, places, first, panels, panels.words, slot, dots)
+    _dots(codes, codes.words, places, first, panels, panels.words, slot, 1, dots)
     for row in range(TILE_ROWS):
         scale, norm = codes.scales[places[first + row]], codes.norms[places[first + row]]
         for vector in range(vectors):
             at, cell = slot + vector * LANES, row * vectors + vector
             cross = floats(dots[cell], LANES) * load(panels.factors, at, LANES)
             scores[cell] = multiply_add(cross, scale, load(panels.norms, at, LANES) + norm)
-            dots[cell] = ints(0, LANES)
     if codes.gaps:  # Take out the centres' squares in the columns that a row lacks.
-        _add_dots(codes, codes.gap_words, places, first, panels, panels.square_words, slot, dots)
+        _dots(codes, codes.gap_words, places, first, panels, panels.square_words, slot, 0, dots)
         for cell in range(TILE_ROWS * vectors):
             factors = load(panels.square_factors, slot + cell % vectors * LANES, LANES)
             scores[cell] = multiply_add(floats(dots[cell], LANES), factors, scores[cell])
@@ -216,12 +256,12 @@ def new_panels(codes: Codes, slots: int, vectors: int, workers: int) -> Panels:
     return Panels(
         vectors=Constant(vectors),
         words=allocate(slots * codes.width, np.int32),
-        starts=allocate(slots, np.int32),
+        starts=allocate(slots * parts_of(codes.width, span_of(codes.width)), np.int32),
         factors=allocate(slots, np.float32),
         norms=allocate(slots, np.float32),
         errors=allocate(slots // LANES * ERROR_KINDS, np.float32),
         gaps=codes.gaps,
         square_words=allocate(codes.gaps * slots * codes.width, np.int32),
         square_factors=allocate(codes.gaps * slots, np.float32),
-        staging=new_codes(codes.frame, workers * LANES, codes.bits),
+        staging=new_codes(codes.frame, workers * LANES, codes.bits, centers=True),
     )

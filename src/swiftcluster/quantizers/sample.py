@@ -12,7 +12,7 @@ from swiftcluster.data import arrays
 from swiftcluster.data.dataset import Dataset, OpenDataset
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
-from swiftcluster.solver.sampling import plain_sample
+from swiftcluster.solver.coreset import uniform_sample
 
 
 class TrainingRows(NamedTuple):
@@ -33,7 +33,7 @@ def drawn_rows(
     def drawn(data: OpenDataset, run: Run) -> TrainingRows:
         source, whole = data.source, data.source.count <= size
         if source.whole is None or not whole:
-            source = plain_sample(source, 1 << 100 if whole else size, run)
+            source = uniform_sample(source, 1 << 100 if whole else size, run)
         block: Any = only_block(source)
         values, weights = arrays.as_dense(block.values), block.weights
         if not -LARGEST_VALUE <= float(values.min()) <= float(values.max()) <= LARGEST_VALUE:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from swiftcluster import clock
-from swiftcluster.core.problem import SILENT, Iteration, Problem, Run
+from swiftcluster.core.problem import SILENT, Iteration, Run
 from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.core.tally import Tally
@@ -51,7 +51,6 @@ def descend(
     """
     problem, limits = run.problem, run.problem.limits
     history = checkpoint.saved.history[:-1] if checkpoint and checkpoint.saved else []
-    rehearsed = is_rehearsed(source, problem)
     while True:
         if checkpoint:  # A resumed run has no running sums, and is to give the same bits.
             source.forget_sums()
@@ -82,7 +81,7 @@ def descend(
         reason = StopReason.CONVERGED if still and change is not None else None
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())
         gain = math.inf
-        if rehearsed and tally.inertia:
+        if limits.least_gain and tally.inertia:
             gain = _gains(tally, centers, following).sum() / tally.inertia
         reason = reason or limits.reason(len(history), change, shift, gain, source.count)
         # With refinement, a budget is to cover the next iteration and the closing count too.
@@ -97,22 +96,13 @@ def descend(
 
 def _gains(tally: Tally, centers: Array, means: Array) -> Array:
     """What moving each centre takes off the inertia."""
-    return (np.square(means - centers) * tally.column_weights).sum(1)
+    steps = means - centers
+    return np.einsum("ij,ij,ij->i", steps, steps, tally.column_weights)
 
 
 def _no_group_gains(tally: Tally, centers: Array, means: Array) -> bool:
     """Group by group, since a far row can hide the others' gains in the total."""
     return bool((_gains(tally, centers, means) <= _NO_GAIN * tally.squares).all())
-
-
-def is_rehearsed(source: Source, problem: Problem) -> bool:
-    """Whether the search for good centres is left to a sample. See `solver.rehearsal`."""
-    return (
-        source.whole is None
-        and problem.refinement != "off"
-        and problem.groups not in (1, problem.fixed)
-        and not isinstance(problem.start, np.ndarray)
-    )
 
 
 def _change(previous: float, current: float) -> float:

@@ -11,7 +11,8 @@ from swiftcluster.core.problem import MOST_TRIALS, InitializationRule, Run
 from swiftcluster.core.source import Source, only_block
 from swiftcluster.core.tally import Tally
 from swiftcluster.numeric import Array, distinct_rows
-from swiftcluster.solver.sampling import importance_sample, plain_sample
+from swiftcluster.solver.coreset import importance_sample, uniform_sample
+from swiftcluster.solver.plan import seeding_rows
 
 
 def starting_centers(source: Source, run: Run) -> Array:
@@ -41,20 +42,15 @@ def _filled(centers: Array, run: Run) -> Array:
     return run.problem.admissible(centers, centers)
 
 
-def _sample_size(groups: int) -> int:
-    """Rows enough for k-means++ to do as well as it would on all."""
-    return 4096 + 14 * groups
-
-
 def seeds_from_all_rows(source: Source, groups: int) -> bool:
     # Sparse rows are cheap beside the dense centres that sampling has to handle.
-    most = (8 if source.sparse else 1.5) * _sample_size(groups)
+    most = (8 if source.sparse else 1.5) * seeding_rows(groups)
     return source.whole is not None and source.count <= most
 
 
-def sketch(source: Source, size: int, run: Run) -> Source:
-    """A sample of about `size` rows that keeps rare far groups, in two passes."""
-    few = plain_sample(source, 1024 + 2 * run.problem.groups, run)
+def seeded_coreset(source: Source, size: int, run: Run) -> Source:
+    """An importance sample of about `size` rows, by rough centres. It takes two passes."""
+    few = uniform_sample(source, 1024 + 2 * run.problem.groups, run)
     return importance_sample(
         source, _filled(_greedy(few, _fixed(source, run), run), run), size, run
     )
@@ -63,7 +59,9 @@ def sketch(source: Source, size: int, run: Run) -> Source:
 def _plus_plus(source: Source, centers: Array, run: Run) -> Array:
     if seeds_from_all_rows(source, run.problem.groups):
         return _greedy(source, centers, run)
-    sample = sketch(source, _sample_size(run.problem.groups), run)
+    if run.is_late():
+        return _forgy(source, centers, run)
+    sample = seeded_coreset(source, seeding_rows(run.problem.groups), run)
     seeds = _greedy(sample, centers, run, MOST_TRIALS)
     if not run.is_late() and not sample.sparse:
         seeds = np.concatenate([centers, _central_rows(sample, seeds)[len(centers) :]])

@@ -9,9 +9,9 @@ from swiftcluster.core.problem import Iteration, Problem, Run
 from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.numeric import Array
-from swiftcluster.solver.lloyd import Descent, descend, is_rehearsed, recounted
+from swiftcluster.solver.lloyd import Descent, descend, recounted
 from swiftcluster.solver.repair import assign_to_all
-from swiftcluster.solver.seeding import starting_centers
+from swiftcluster.solver.search import Start, carry_out, plan_for
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
@@ -51,27 +51,22 @@ def _within_limits(source: Source, problem: Problem, fewest: int, most: int) -> 
 
 def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
     """Seeds, refines, and makes the last descent."""
-    problem, counted, earlier = run.problem, None, list[Iteration]()
+    plan = plan_for(source, run)
     if checkpoint and checkpoint.saved:
         centers, history = checkpoint.saved
         run.observer.noted(f"Continuing from the checkpoint, at iteration {len(history)}.")
-        run = run._replace(started=run.started - history[-1].seconds)
-    elif problem.refinement == "off":
-        centers = starting_centers(source, run)
-    elif is_rehearsed(source, problem):
-        from swiftcluster.solver.rehearsal import rehearsed_start
-
-        run.observer.noted(f"Searching a sample for centres ({problem.refinement} refinement).")
-        centers, counted = rehearsed_start(source, run.within(0.7), search)
+        run, start = run._replace(started=run.started - history[-1].seconds), Start(centers)
     else:
-        from swiftcluster.solver.refinement import refined_start
-
-        centers, earlier = refined_start(source, run)
+        start = carry_out(plan, source, run, checkpoint)
+    problem, (centers, counted, earlier) = run.problem, start
+    run = run._replace(
+        problem=problem._replace(limits=problem.limits._replace(least_gain=plan.least_gain))
+    )
     if problem.group_size is not None:
         centers = assign_to_all(source, centers, problem).centers
         source = _within_limits(source, problem, *problem.group_size)
     last = descend(source, centers, run, checkpoint=checkpoint, counted=counted)
-    return last._replace(history=earlier + last.history) if earlier else last
+    return last._replace(history=[*earlier, *last.history]) if earlier else last
 
 
 def finished(descent: Descent, run: Run) -> Solution:

@@ -3,7 +3,7 @@
 import functools
 from typing import Protocol
 
-from swiftcluster.compiler.target import HAS_VNNI, LANES
+from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.assign import exact
 from swiftcluster.cpu.assign.brute_float32 import MOST_COLUMNS, Float32Assigner, float32_cost
@@ -13,7 +13,7 @@ from swiftcluster.cpu.assign.hamerly import FEW_GROUPS, HamerlyAssigner
 from swiftcluster.cpu.assign.kd_filter import KdFilterAssigner
 from swiftcluster.cpu.assign.yinyang.assigner import SMALL_CELLS, YinyangAssigner
 from swiftcluster.cpu.assign.z_order import TRUNK
-from swiftcluster.cpu.codes import MOST_COLUMNS_IN_BYTES, code_width
+from swiftcluster.cpu.codes import CODE_BITS, MOST_COLUMNS_IN_BYTES, code_width
 from swiftcluster.cpu.rows import FEW_COLUMNS, Rows
 from swiftcluster.numeric import Array
 
@@ -36,8 +36,8 @@ class Assigner(Protocol):
     def assign(self, centers: Array) -> None: ...
 
 
-def screen_bits(columns: int) -> int:
-    return 8 if HAS_VNNI and _FEWEST_COLUMNS_IN_BYTES <= columns <= MOST_COLUMNS_IN_BYTES else 16
+def screen_bits(columns: int, fewest: int = _FEWEST_COLUMNS_IN_BYTES) -> int:
+    return CODE_BITS[0] if fewest <= columns <= MOST_COLUMNS_IN_BYTES else 16
 
 
 def plan(

@@ -11,13 +11,9 @@ from swiftcluster.compiler.simd import (
     Vector,
     atomic_add,
     atomic_load,
-    bits_of,
-    evens,
-    floats,
     from_bits,
     gather,
     ints,
-    lane_numbers,
     load,
     local,
     local_floats,
@@ -25,14 +21,12 @@ from swiftcluster.compiler.simd import (
     mask_bits,
     maximum,
     minimum,
-    odds,
-    prefetch,
     select,
     store,
     store_some,
     store_where,
 )
-from swiftcluster.compiler.target import LANES, TILE_ROWS
+from swiftcluster.compiler.target import LANES
 from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.cpu.assign.yinyang.bounds import (
     BEST,
@@ -55,67 +49,42 @@ from swiftcluster.cpu.assign.yinyang.center_sets import CenterSets, set_end
 from swiftcluster.cpu.assign.yinyang.recheck import recheck_listed
 from swiftcluster.cpu.codes import TREE, Codes
 from swiftcluster.cpu.layouts import COMPACT, PLAIN
-from swiftcluster.cpu.panels import TILE, at_least, at_most, margins, rounding_norms, score_tile
+from swiftcluster.cpu.panels import at_least, at_most, margins, rounding_norms
+from swiftcluster.cpu.ranking import NO_KEY, lowest_keys
 from swiftcluster.cpu.rows import INFINITY, Rows
 from swiftcluster.numeric import Array
 
 _ABANDONED = -1 << 62  # No credit from a chunk still under way can hide that one was skipped.
-_NO_KEY = 0x7F000000
-_LAST_KEY = 0x7FFFFFFF  # Comparisons with this one are compiled away.
 _SHAPES = [{"vectors": 1, "single": 1}, {"vectors": 2, "single": 1}, {"vectors": 2}]
 _CASES = [*crossed(PLAIN, _SHAPES), *crossed(COMPACT, [{"vectors": 2}]), *GENERAL]
-
-
-@inline
-def _best_two(bests: Array, seconds: Array) -> None:
-    """Merges pairwise until the last vectors hold each row's two lowest keys, a row to a lane."""
-    for node in range(LANES - 1):
-        left, right = bests[2 * node], bests[2 * node + 1]
-        one, other = evens(left, right), odds(left, right)
-        left, right = seconds[2 * node], seconds[2 * node + 1]
-        bests[LANES + node] = minimum(one, other)
-        runner_up = minimum(evens(left, right), odds(left, right))
-        seconds[LANES + node] = minimum(maximum(one, other), runner_up)
 
 
 @inline
 def _score_listed(
     codes: Codes, sets: CenterSets, chunk: RowChunk, set_id: int, length: int
 ) -> None:
-    """Writes each listed row's two lowest keys. A key is a score whose low bits name a slot."""
-    panels, vectors, listed, keys = sets.panels, sets.panels.vectors, chunk.listed, chunk.keys
-    bests, seconds = local(ints(0, LANES), TREE), local(ints(0, LANES), TREE)
-    found, scores = local_ints(TREE), local(floats(0, LANES), TILE)
-    start, score_bits = set_id << sets.shift, -1 << sets.shift
+    """Writes each listed row's two lowest keys."""
+    listed, found = chunk.listed, local_ints(TREE)
+    start, stop = set_id << sets.shift, set_end(sets, set_id)
     for batch in range(0, length, LANES):
-        for lane in range(LANES):
-            if not sets.single:
-                bests[lane] = seconds[lane] = ints(_NO_KEY, LANES)
-            ahead = listed[batch + LANES + lane]
-            prefetch(codes.words, ahead * codes.width)
-            prefetch(codes.words, ahead * codes.width + min(codes.width - 1, 16))
-            prefetch(codes.scales, ahead)
-            prefetch(codes.norms, ahead)
-        stop = start + 1 if sets.single else set_end(sets, set_id)
-        for slot in range(start, stop, vectors * LANES):
-            for tile in range(0, min(LANES, length - batch), TILE_ROWS):
-                score_tile(codes, listed, batch + tile, panels, slot, scores)
-                for row in range(TILE_ROWS):
-                    best = second = ints(_LAST_KEY, LANES)
-                    if not sets.single:
-                        best, second = bests[tile + row], seconds[tile + row]
-                    for vector in range(vectors):
-                        names = lane_numbers(LANES) + (slot - start + vector * LANES)
-                        key = bits_of(scores[row * vectors + vector]) & score_bits | names
-                        second = minimum(second, maximum(best, key))
-                        best = minimum(best, key)
-                    bests[tile + row], seconds[tile + row] = best, second
-        _best_two(bests, seconds)
-        store(found, 0, bests[TREE - 2])
-        store(found, LANES, minimum(seconds[TREE - 2], _NO_KEY))
-        for lane in range(min(LANES, length - batch)):
+        left = length - batch
+        lowest_keys(
+            codes,
+            listed,
+            batch,
+            left,
+            sets.panels,
+            start,
+            stop,
+            sets.shift,
+            sets.single,
+            sets.drifts,
+            0,
+            found,
+        )
+        for lane in range(min(LANES, left)):
             at = listed[batch + lane] - chunk.place
-            keys[at], keys[SECOND + at] = found[lane], found[LANES + lane]
+            chunk.keys[at], chunk.keys[SECOND + at] = found[lane], found[LANES + lane]
 
 
 @inline
@@ -126,7 +95,7 @@ def _take_scores(
     keys, lowers = chunk.keys, lowers_at(bounds, sets, chunk, set_id)
     for at in range(0, chunk.size, LANES):
         key = load(keys, at, LANES)
-        scored = key != _NO_KEY
+        scored = key != NO_KEY
         if mask_bits(scored):
             norms = rounding_norms(bounds.codes, chunk.place + at, margin, LANES)
             errors = load(bounds.codes.errors, chunk.place + at, LANES)
@@ -139,7 +108,7 @@ def _take_scores(
             store_where(keys, BEST_SLOT + at, slots, wins)
             upper = select(wins, at_most(from_bits(key), norms, errors, margin), INFINITY)
             store(chunk.reach, at, minimum(upper, load(chunk.reach, at, LANES)))
-            store(keys, at, ints(_NO_KEY, LANES))
+            store(keys, at, ints(NO_KEY, LANES))
 
 
 @inline
@@ -197,8 +166,8 @@ def assign_by_yinyang(
     for at in range(0, chunk.size, LANES):
         store(chunk.winners, at, load(bounds.slots, chunk.place + at, LANES))
         store(chunk.held, at, load(chunk.winners, at, LANES) >> sets.shift)
-        store(chunk.keys, at, ints(_NO_KEY, LANES))
-        store(chunk.keys, BEST + at, ints(_NO_KEY, LANES))
+        store(chunk.keys, at, ints(NO_KEY, LANES))
+        store(chunk.keys, BEST + at, ints(NO_KEY, LANES))
     margin, earned = margins(sets.panels, sets.slots, 23 - sets.shift), 0
     for set_id in range(sets.count):
         length = list_rows(bounds, sets, chunk, set_id)
