@@ -32,6 +32,8 @@ def groups_of(shell, content, *options):
         ("kommun", [1200013, 4300034, 1200054, 4300059, 1200104, 4300109], "identifier"),
         ("cluster", [0, 1, 0, 1, 0, 1], "an earlier grouping"),
         ("Customer Segment", [3, 1, 3, 1, 3, 1], "an earlier grouping"),
+        ("band", [f'"[{10 * (at % 2)}, 50]"' for at in range(6)], "text"),
+        ("items", ['"[1, 2, 3]"', '"[4, 5]"'] * 3, "text"),
         ("shares", [1.0, 1 - 2**-53] * 3, "constant"),
     ],
 )

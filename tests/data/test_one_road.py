@@ -118,6 +118,13 @@ def test_merged_spellings_are_named():
     assert model.run(0).columns == ("plan=Team", "plan=free")
 
 
+def test_pandas_intervals_and_periods_are_categories_by_their_names():
+    frame = pd.DataFrame({"band": pd.cut([1, 9], [0, 5, 10])})
+    frame["month"] = pd.period_range("2020-01", periods=2, freq="M")
+    columns = ClusterModel(frame, 2, categorical=list(frame)).run(0).columns
+    assert columns == ("band=(0, 5]", "band=(5, 10]", "month=2020-01", "month=2020-02")
+
+
 class Tensor:
     """What Torch's does with gradients, in bfloat16."""
 

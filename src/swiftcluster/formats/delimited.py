@@ -31,7 +31,7 @@ def read_delimited(
     """The top of the file settles the delimiter and the header."""
     reader = TextReader(stream, source, options.encoding, budget.text)
     text, skipped, delimiter = reader.read(), options.skip_rows or 0, options.delimiter
-    if b"\0" in text[:4]:
+    if b"\0" in text[:16]:
         raise ValueError(f"{source} does not look like text; if it is, name its --encoding")
     hint = re.match(rb'"?sep=([ -~\t])"?[\r\n]', text)  # Excel's way to name the delimiter.
     if hint and options.skip_rows is None:

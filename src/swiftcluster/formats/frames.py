@@ -90,6 +90,8 @@ def _one_array(data: Any) -> Any:
 
 
 def _arrow_column(values: Any, name: str) -> Any:
+    if hasattr(values, "detach"):  # A Torch tensor.
+        values = values.detach().cpu().double().numpy()
     sized = hasattr(values, "__len__") and not isinstance(values, str | Mapping)
     if not sized or getattr(values, "ndim", 1) not in (
         (1, 2) if type(values) is np.ndarray else (1,)
@@ -101,6 +103,7 @@ def _arrow_column(values: Any, name: str) -> Any:
         )
         if values.ndim == 2:
             values = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    given = values
     try:
         if hasattr(values, "to_arrow"):
             values = values.to_arrow() if str(values.dtype) != "Object" else values.to_list()
@@ -110,15 +113,17 @@ def _arrow_column(values: Any, name: str) -> Any:
             )
             values = pa.array(values, from_pandas=not floats)  # NaN among floats stays in place.
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        return _of_objects(values.to_list() if hasattr(values, "to_list") else list(values))
+        return _of_objects(given)
+    if "extension<pandas." in str(values.type) and hasattr(given, "iloc"):  # Intervals, periods.
+        return _of_objects(given)
     column = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column
 
 
-def _of_objects(cells: list[Any]) -> Any:
+def _of_objects(cells: Any) -> Any:
     """A column that has no one Arrow type: numbers of several kinds, or else text."""
     cells = [
-        None if str(cell) in ("None", "nan", "<NA>") and type(cell) is not str else cell
+        None if str(cell) in ("None", "nan", "<NA>", "NaT") and type(cell) is not str else cell
         for cell in cells
     ]
     if not any(isinstance(cell, str | bytes) for cell in cells):

@@ -1,5 +1,6 @@
 """Columns that hold a list of numbers in each row, as Arrow lists or spelled out as text."""
 
+import itertools
 import re
 from typing import Any
 
@@ -18,17 +19,21 @@ _JUDGED = 20  # Cells.
 
 
 def holds_vectors(column: Any) -> bool:
-    """Text is judged by its first cells, which are like [0.9, 0.1] or [0.9 0.1]."""
+    """Text is judged by its first cells, which are like [0.9, 0.1] or [0.9 0.1].
+
+    Whole numbers in pairs, or in lists of several lengths, are ranges or keys and no vectors.
+    """
     if not is_text(column):
         return is_vector(column)
-    found = 0
-    for cell in (scalar.as_py() for scalar in column[: 50 * _JUDGED]):
-        if cell and not is_missing(cell) and cell != "[]":
-            if not _SPELLED.fullmatch(cell):
-                return False
-            if (found := found + 1) == _JUDGED:
-                break
-    return found > 0
+    cells = (scalar.as_py() for scalar in column[: 50 * _JUDGED])
+    filled = (cell for cell in cells if cell and not is_missing(cell) and cell != "[]")
+    lengths, fractions = set(), False
+    for cell in itertools.islice(filled, _JUDGED):
+        if not _SPELLED.fullmatch(cell):
+            return False
+        lengths.add(len(cell.replace(",", " ").strip("[] \n").split()))
+        fractions = fractions or "." in cell
+    return fractions or (len(lengths) == 1 and lengths != {2})
 
 
 def _as_lists(column: Any, above: int) -> Any:
