@@ -20,7 +20,7 @@ from swiftcluster.errors import Option, OptionError
 from swiftcluster.formats.arrow_columns import is_text
 from swiftcluster.formats.cleaning.categories import GAP, UNSEEN, Categories, tidy
 from swiftcluster.formats.cleaning.cells import CleanBatch
-from swiftcluster.formats.cleaning.columns import Survey, Wishes
+from swiftcluster.formats.cleaning.columns import ColumnSurvey, Wishes
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import Stored, rows_from
 from swiftcluster.wording import counted, listed, quoted
@@ -274,7 +274,7 @@ def _columns_for(schema: Schema, clean: CleanBatch) -> tuple[dict[str, str], lis
     """The batch's column for each of the fit's names, and notes on any that stand in."""
     batch, names, vectors = clean.batch, schema.names, clean.vector_names
     if names is None:
-        (survey := Survey(clean)).add(clean)
+        (survey := ColumnSurvey(clean)).add(clean)
         used = survey.choose(Wishes()).used
         return dict(zip(used, used, strict=True)), [
             f"The model has no column names; used {listed(used)}."

@@ -12,7 +12,7 @@ from swiftcluster.data.outline import Outline
 from swiftcluster.data.schema import MOST_CATEGORIES, EncodedRows, Schema
 from swiftcluster.data.table import Table
 from swiftcluster.errors import OptionError
-from swiftcluster.formats.cleaning.columns import ColumnChoice, Survey, Wishes
+from swiftcluster.formats.cleaning.columns import ColumnChoice, ColumnSurvey, Wishes
 from swiftcluster.formats.files import array_files
 from swiftcluster.sources.spool import Spool
 from swiftcluster.sources.stored import Stored
@@ -35,7 +35,7 @@ def load_table(
     """
     recoder = Recoder(coding_for(table.first, wishes), spared=wishes.weights)
     first = recoder.recoded(table.first)
-    survey = Survey(first)
+    survey = ColumnSurvey(first)
     for clean in table.held:
         survey.add(first if clean is table.first else recoder.recoded(clean))
     surveyed, named = not table.large, table.first.batch.named
@@ -76,7 +76,11 @@ def load_table(
 
 
 def _encoded(
-    table: Table, recoder: Recoder, encoder: Encoder, choice: ColumnChoice, survey: Survey | None
+    table: Table,
+    recoder: Recoder,
+    encoder: Encoder,
+    choice: ColumnChoice,
+    survey: ColumnSurvey | None,
 ) -> tuple[Stored, Stored | None]:
     room = table.budget.answers if table.large else np.inf
     values, weights = (Spool(room, table.budget.scratch) for _ in range(2))

@@ -84,7 +84,7 @@ class _Figures:
         self.numbers, self.last = self.numbers + len(values), values[-1]
 
 
-class Survey:
+class ColumnSurvey:
     """The figures on which a table's columns are chosen. They add up over batches."""
 
     def __init__(self, first: CleanBatch) -> None:
