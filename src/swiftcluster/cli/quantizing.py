@@ -94,6 +94,8 @@ def fit_quantizer(
     _check_together(options)
     # Codes stand for the values themselves, so none may be missing, nor scaled unless asked.
     options = options | {"missing": "error", "scale": options["scale"] or "none"}
+    if click.get_current_context().get_parameter_source("refinement") is ParameterSource.DEFAULT:
+        options["refinement"] = "auto"
     form, piped = _form(output, options["groups_only"]), output == STANDARD_STREAM
     budget, found = budget_of(options["memory_limit"], options["scratch"]), find_files(files)
     train = product_quantizer if options["parts"] else residual_quantizer
@@ -175,6 +177,6 @@ def _tell(
         click.echo(
             f"{counted(rows, 'row')} of {counted(width, 'column')}, as {counted(count, stage)} of "
             f"{counted(groups, 'group')}: {counted(size, 'byte')} a row.\n"
-            f"The mean squared error of a row in training was {quantizer.error:.6g}.",
+            f"The mean squared error of a row in training was about {quantizer.error:.3g}.",
             err=to_errors,
         )

@@ -10,7 +10,7 @@ from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.batched.plan import BatchPlan, planned, solve_batch
 from swiftcluster.data.opening import Request
-from swiftcluster.data.options import REFINEMENTS, one_of, positive_count
+from swiftcluster.data.options import REFINEMENTS, as_rules, one_of, positive_count
 from swiftcluster.each.clusterings import BatchedResults, Clusterings
 from swiftcluster.each.problems import READING, KeyedProblems, Problems, named_error, problems_of
 from swiftcluster.model import ClusterModel
@@ -79,6 +79,7 @@ def without_defaults(options: dict[str, Any]) -> dict[str, Any]:
             raise TypeError(f"there is no option {name!r}; the options are those of ClusterModel")
     if options.get("checkpoint") is not None:
         raise ValueError("a checkpoint tracks one fit, so it cannot serve many; leave it out")
+    options = options | {"stopping_rules": as_rules(options.get("stopping_rules")) or None}
     return {
         name: value
         for name, value in options.items()

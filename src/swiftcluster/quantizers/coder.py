@@ -17,6 +17,7 @@ Kind = Literal["product", "residual"]
 # Rows in one job: enough to repay laying out a codebook, and few enough to stay in the cache.
 _PART_ROWS, _RESIDUAL_CELLS = 1 << 15, 1 << 19
 _FEWEST_ROWS = 256
+CELLS_IN_CACHE = 1 << 17
 
 
 class Coder:
@@ -72,16 +73,11 @@ class Coder:
             for level, stage in enumerate(self.stages):
                 codes[rows, level] = labels = stage.labels(left)
                 if level + 1 < len(self.stages):
-                    left = residuals(left, stage.centers, labels)
+                    chosen = stage.centers.take(labels, 0)
+                    left = np.subtract(left, chosen, out=chosen)
 
         most = max(_RESIDUAL_CELLS // self.centers.shape[1], 4 * len(self.centers))
         side_by_side(encode, _runs(len(codes), most, threads), threads)
-
-
-def residuals(values: Array, centers: Array, labels: Array) -> Array:
-    """What is left of each row after its centre, in the centres' type."""
-    chosen = centers.take(labels, 0)
-    return np.subtract(values, chosen, out=chosen)
 
 
 def _runs(count: int, most: int, multiple: int) -> list[slice]:

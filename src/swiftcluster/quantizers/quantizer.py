@@ -7,13 +7,11 @@ import numpy as np
 
 from swiftcluster.data import arrays, kinds
 from swiftcluster.numeric import Array
-from swiftcluster.quantizers.coder import Coder
+from swiftcluster.quantizers.coder import CELLS_IN_CACHE, Coder
 from swiftcluster.wording import counted
 
 if TYPE_CHECKING:
     from swiftcluster.model_file import SavedQuantizer
-
-_CELLS_IN_CACHE = 1 << 17
 
 
 class Quantizer:
@@ -25,7 +23,7 @@ class Quantizer:
         codebooks: Parts or levels x k x width, read-only, in the space that was clustered.
         columns: The names of the columns that `decode` gives, or None.
         error: The weighted mean squared distance from a training row to its decoded form, in the
-            space that was clustered.
+            space that was clustered, over about 1,000 of those rows.
     """
 
     def __init__(self, coder: Coder, error: float, room: kinds.Room = kinds.NO_LIMIT) -> None:
@@ -72,7 +70,7 @@ class Quantizer:
         rows = np.empty((len(codes), width), np.float32)
         books, preparation = self.codebooks, self.coder.preparation
         books = books.astype(np.float32) if preparation.divisors is None else books
-        for slab in arrays.slabs(rows, _CELLS_IN_CACHE):
+        for slab in arrays.slabs(rows, CELLS_IN_CACHE):
             if self.kind == "product":
                 entries = codes[slab].astype(np.intp) + np.arange(len(books)) * books.shape[1]
                 decoded = books.reshape(-1, books.shape[2]).take(entries, 0).reshape(-1, width)

@@ -1,7 +1,6 @@
 """Training product and residual quantizers."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,24 +10,19 @@ from swiftcluster.data.options import METRICS, SCALES, one_of, positive_count
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.data.schema import Schema
-from swiftcluster.each.fitting import cluster_each, without_defaults
+from swiftcluster.each.fitting import without_defaults
 from swiftcluster.each.problems import READING
 from swiftcluster.errors import Option, OptionError
-from swiftcluster.model import ClusterModel
-from swiftcluster.numeric import Array, distinct_rows
-from swiftcluster.quantizers.coder import Coder, Kind, residuals
+from swiftcluster.quantizers.codebooks import level_codebooks, part_codebooks
+from swiftcluster.quantizers.coder import Coder, Kind
 from swiftcluster.quantizers.quantizer import Quantizer
 from swiftcluster.quantizers.sample import TrainingRows, drawn_rows
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.wording import counted, listed
 
-_ROWS_A_GROUP, _FEWEST_ROWS = 512, 1 << 15  # Of the default sample.
+_ROWS_A_GROUP, _FEWEST_ROWS = 320, 1 << 15  # Of the default sample.
 _SAMPLE_COPIES = 4  # In float64: it is gathered, rearranged, coded and subtracted from.
-
-
-class _Stage(NamedTuple):
-    predictor: Predictor
-    inertia: float
+_CHECKED_ROWS = 1000
 
 
 def product_quantizer(
@@ -52,7 +46,7 @@ def product_quantizer(
         parts: The number of codes for a row. It must divide the number of columns.
         number_of_groups: The entries in each codebook.
         generator: As for `ClusterModel.run`.
-        training_rows: About the most rows to train on. By default, 512 for each group.
+        training_rows: About the most rows to train on. By default, 320 for each group.
         options: Those of `ClusterModel`. `metric` and `scale` apply to whole rows, beforehand.
     """
     count = positive_count(parts, "parts")
@@ -109,12 +103,10 @@ def _trained(
     size = dataset.count if "group_size" in options else _sample_size(size, width, request)
     preparation = Preparation(dataset.schema, metric, scale)
     rows = drawn_rows(dataset, preparation, size, random, request.threads)
-    fit: Callable[..., list[_Stage]] = _parts if kind == "product" else _levels
-    stages = fit(rows, count, groups, random, options)
-    inertia = sum(stage.inertia for stage in (stages if kind == "product" else stages[-1:]))
-    weight = len(rows.values) if rows.weights is None else float(rows.weights.sum())
-    coder = Coder(kind, rows.preparation, [stage.predictor for stage in stages], request.threads)
-    return Quantizer(coder, inertia / weight, request.room)
+    fit = part_codebooks if kind == "product" else level_codebooks
+    stages = fit(rows, count, groups, int(random.integers(1 << 62)), options)
+    coder = Coder(kind, rows.preparation, stages, request.threads)
+    return Quantizer(coder, _error(kind, stages, rows, request.threads), request.room)
 
 
 def _refuse_unsuited(options: dict[str, Any]) -> None:
@@ -148,52 +140,10 @@ def _sample_size(wanted: int | None, width: int, request: Request) -> int:
     return max(min(max(_ROWS_A_GROUP * request.groups, _FEWEST_ROWS), room), fewest)
 
 
-def _lossless(values: Array, weights: Array | None, groups: int) -> _Stage | None:
-    """If there are fewer distinct rows than groups, a codebook of them, with the last repeated."""
-    if weights is not None:
-        values = values[weights > 0]
-    for some in values[: 2 * groups], values:
-        if len(distinct := distinct_rows(some)) >= groups:
-            return None
-    centers = values[distinct.take(np.arange(groups), mode="clip")].astype(np.float64)
-    order = np.arange(groups, dtype=np.int32)
-    return _Stage(Predictor(Preparation(Schema(values.shape[1])), centers, order, None), 0.0)
-
-
-def _parts(
-    rows: TrainingRows,
-    parts: int,
-    groups: int,
-    random: "np.random.Generator",
-    options: dict[str, Any],
-) -> list[_Stage]:
-    by_part = np.ascontiguousarray(rows.values.reshape(len(rows.values), parts, -1).swapaxes(0, 1))
-    stages = {part: _lossless(by_part[part], rows.weights, groups) for part in range(parts)}
-    if lossy := {part: by_part[part] for part, stage in stages.items() if not stage}:
-        weights = [rows.weights] * len(lossy)
-        each = cluster_each(lossy, groups, generator=random, weights=weights, **options)
-        stages |= {part: _Stage(fit.predictor, fit.inertia) for part, fit in each.items()}
-    return list(filter(None, stages.values()))
-
-
-def _levels(
-    rows: TrainingRows,
-    levels: int,
-    groups: int,
-    random: "np.random.Generator",
-    options: dict[str, Any],
-) -> list[_Stage]:
-    left, stages = rows.values, list[_Stage]()
-    # Prices hold only for the very residuals that `encode` will see, which are float64.
-    narrow = "group_size" not in options and np.can_cast(left.dtype, np.float32)
-    while True:
-        if stage := _lossless(left, rows.weights, groups):
-            labels = stage.predictor.labels(left)
-        else:
-            fit = ClusterModel(left, groups, weights=rows.weights, **options).run(random)
-            stage, labels = _Stage(fit.predictor, fit.inertia), fit.group_ids
-        stages.append(stage)
-        if len(stages) == levels:
-            return stages
-        centers = stage.predictor.centers
-        left = residuals(left, centers.astype(np.float32) if narrow else centers, labels)
+def _error(kind: Kind, stages: list[Predictor], rows: TrainingRows, threads: int | None) -> float:
+    some = np.arange(len(rows.values)) if rows.weights is None else np.flatnonzero(rows.weights)
+    some = some[:: max(1, len(some) // _CHECKED_ROWS)]
+    values, weights = rows.values[some], None if rows.weights is None else rows.weights[some]
+    plain = Quantizer(Coder(kind, Preparation(Schema(values.shape[1])), stages, threads), 0.0)
+    decoded = plain.decode(plain.encode(values))
+    return float(np.average(np.square(values - decoded, dtype=np.float64).sum(1), weights=weights))

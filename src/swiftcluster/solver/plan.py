@@ -47,6 +47,10 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
+    # For the many codebooks of a quantizer. It ends a little below 25 iterations of Lloyd's.
+    "quick": Effort(
+        1.3, 1e-3, breaths=2, summary_rows=1024, chains=2, cycles=3e6, patience=1, finalists=1
+    ),
     "standard": Effort(
         5, 1e-3, breaths=6, summary_rows=1024, chains=2, cycles=3e7, patience=5, finalists=2
     ),

@@ -37,13 +37,18 @@ def _sizes(counts: Array) -> Array:
     return -(-counts // steps) * steps
 
 
+def fit_in_batches(counts: Array, widths: Array, groups: int) -> Array:
+    """Which problems are small enough."""
+    swept = _sweep_cycles(counts, widths, groups) * _FEWEST_SWEEPS <= _EFFORTS["standard"][0]
+    small = np.where(widths == 1, counts <= _MOST_VALUES, swept & (counts <= _MOST_ROWS))
+    return small & (widths > 0) & (counts >= groups) & (groups <= _MOST_GROUPS)
+
+
 def planned(
     counts: Array, widths: Array, groups: int, refinement: str, threads: int
 ) -> Iterator[BatchPlan]:
     """Batches, the largest problems first. Those that are too large, or of width 0, are in none."""
-    swept = _sweep_cycles(counts, widths, groups) * _FEWEST_SWEEPS <= _EFFORTS["standard"][0]
-    small = np.where(widths == 1, counts <= _MOST_VALUES, swept & (counts <= _MOST_ROWS))
-    chosen = np.flatnonzero(small & (widths > 0) & (counts >= groups) & (groups <= _MOST_GROUPS))
+    chosen = np.flatnonzero(fit_in_batches(counts, widths, groups))
     kinds = _sizes(counts[chosen]) << 32 | widths[chosen]
     order = np.argsort(-kinds, kind="stable")
     edges = np.flatnonzero(np.diff(kinds[order], prepend=-1, append=-1)).tolist()
