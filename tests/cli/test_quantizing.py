@@ -38,7 +38,7 @@ def test_a_table_keeps_its_columns_and_gains_the_codes(shell, rows, suffix):
     shell.ok("predict", "q.model", "items.parquet", "-o", f"out.{suffix}")
     readers = {
         "jsonl": lambda path: pd.read_json(path, lines=True),
-        "xlsx": lambda path: pd.read_excel(path, engine="calamine"),
+        "xlsx": lambda path: pd.read_excel(path, engine="openpyxl"),
     }
     written = (readers.get(suffix) or getattr(pd, f"read_{suffix}"))(f"out.{suffix}")
     assert list(written) == ["title", "vector", "code_0", "code_1"]

@@ -69,9 +69,23 @@ def test_each_level_lowers_the_error_and_the_first_levels_decode_alone():
 
 
 @BOTH
-def test_a_seed_repeats_on_any_threads(train):
-    rows = vectors(3000)
-    one, two = (train(rows, 3, 64, generator=3, threads=threads) for threads in (1, 4))
+@pytest.mark.parametrize("count", [2, 6])
+def test_the_short_search_is_nearly_as_good_as_full_fits(train, count):
+    rows = vectors(9000)
+    short, full = (train(rows, count, 128, generator=0, refinement=r) for r in ("auto", "standard"))
+    np.testing.assert_array_equal(short.encode(rows[:500]), plain_codes(short, rows[:500])[0])
+    errors = [
+        np.square(each.decode(each.encode(rows)) - rows).sum(1).mean() for each in (short, full)
+    ]
+    assert errors[1] < errors[0] < (1 + 0.03 * count) * errors[1]
+    assert short.error == pytest.approx(errors[0], rel=0.1)
+
+
+@BOTH
+@pytest.mark.parametrize("options", [{}, {"refinement": "standard"}])
+def test_a_seed_repeats_on_any_threads(train, options):
+    rows = vectors(9000, 32)
+    one, two = (train(rows, 4, 128, **options, generator=3, threads=threads) for threads in (1, 4))
     np.testing.assert_array_equal(one.codebooks, two.codebooks)
     np.testing.assert_array_equal(one.encode(rows), two.encode(rows))
 
