@@ -222,6 +222,7 @@ def with_gap():
         (lambda q: product_quantizer(vectors(), 3, 4, missing="ignore"), "fill the gaps"),
         (lambda q: product_quantizer(vectors(), 3, 4, training_rows=3), "give 4 or more"),
         (lambda q: residual_quantizer(vectors(), 3, 4, fixed_centers=vectors(1)), "leave it out"),
+        (lambda q: product_quantizer(np.eye(6) * 1e60, 3, 4), "too much for float32"),
         (lambda q: q.encode(with_gap()), "row 417, column 9"),
         (lambda q: q.encode(vectors(columns=9)), "9 columns, but the fit had 12"),
         (

@@ -14,6 +14,8 @@ from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
 from swiftcluster.solver.coreset import uniform_sample
 
+_LARGEST_DECODED = float(np.finfo(np.float32).max)
+
 
 class TrainingRows(NamedTuple):
     values: Array
@@ -36,8 +38,10 @@ def drawn_rows(
             source = uniform_sample(source, 1 << 100 if whole else size, run)
         block: Any = only_block(source)
         values, weights = arrays.as_dense(block.values), block.weights
-        if not -LARGEST_VALUE <= float(values.min()) <= float(values.max()) <= LARGEST_VALUE:
+        if not (largest := max(-float(values.min()), float(values.max()))) <= LARGEST_VALUE:
             raise UnusableValueError
+        if largest > _LARGEST_DECODED:
+            raise ValueError(f"the data reaches {largest:g}, too much for float32 rows; rescale it")
         alike = weights is None or weights.min() == weights.max()
         return TrainingRows(values, None if alike else weights, data.preparation)
 
