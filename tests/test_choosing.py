@@ -30,6 +30,7 @@ def test_finds_the_true_number_and_inertia_never_rises(groups, rows, columns):
     oracle.check_guarantees(choice.clustering, data, groups)
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize(("rows", "tolerance"), [(500, 1e-5), (6000, 0.02)])
 def test_scores_are_the_textbook_ones(rows, tolerance):
     data = blobs(3, rows, 2)
@@ -41,6 +42,7 @@ def test_scores_are_the_textbook_ones(rows, tolerance):
     assert score.silhouette == pytest.approx(metrics.silhouette_score(data, labels), abs=tolerance)
 
 
+@pytest.mark.conformance
 def test_silhouettes_of_a_pair_and_a_single():
     with Team(1) as team:
         silhouettes = Silhouettes(

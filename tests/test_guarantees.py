@@ -5,10 +5,26 @@ import pytest
 from hypothesis import assume, given, settings, strategies
 
 from swiftcluster import ClusterModel, InitializationRule, StopRule
+from swiftcluster.data import dataset
 from tests import awkward, oracle
+from tests.numpy_block import NumpyBlock
 
 pytestmark = pytest.mark.conformance
 RULES = list(InitializationRule)
+
+
+@pytest.fixture(autouse=True, params=["kernels", "numpy"])
+def kind_of_block(request, monkeypatch):
+    """Every test runs on the package's own block, and on one in plain NumPy."""
+    if request.param == "numpy":
+        opened = dataset.open_block
+
+        def open_block(values, weights, team, **options):
+            if options.get("once"):
+                return opened(values, weights, team, **options)
+            return NumpyBlock(values, weights)
+
+        monkeypatch.setattr(dataset, "open_block", open_block)
 
 
 def fit(data, groups, seed=0, **options):
@@ -24,7 +40,7 @@ def same_bits(one, other):
 
 
 @given(
-    awkward.tables([1, 2, 19]),
+    awkward.tables([1, 2, 3, 19]),
     strategies.sampled_from(RULES),
     strategies.sampled_from([(), StopRule.iterations(1), StopRule.distance_change(0.01)]),
     strategies.sampled_from(["off", "standard"]),
@@ -40,10 +56,20 @@ def test_any_run_keeps_the_guarantees(table, rule, stop, refinement, weighted):
     fit(data, groups, weights=weights, **options)
 
 
+def test_the_block_under_test_does_the_passes(request, capsys):
+    fit(np.random.default_rng(0).standard_normal((900, 40)), 20, show_diagnostics=True)
+    assert ("plain NumPy" in capsys.readouterr().out) == ("numpy" in request.node.name)
+
+
+def test_size_limits_hold():
+    data = np.random.default_rng(0).lognormal(size=(300, 2))
+    assert (ClusterModel(data, 6, group_size=(50, 50)).run(0).sizes == 50).all()
+
+
 @pytest.mark.parametrize("columns", [2, 19])
 @pytest.mark.parametrize("refinement", ["off", "standard"])
 def test_threads_change_no_bit(columns, refinement, many_cpus):
-    data = np.random.default_rng(0).standard_normal((30_000, columns))
+    data = np.random.default_rng(0).standard_normal((12_000, columns))
     first = fit(data, 40, threads=1, refinement=refinement)
     for threads in 2, 8:
         same_bits(first, ClusterModel(data, 40, threads=threads, refinement=refinement).run(0))

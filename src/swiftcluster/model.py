@@ -1,16 +1,18 @@
 """`ClusterModel`: data and options, ready to run."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from swiftcluster import clock
+from swiftcluster import engine
 from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import SILENT, InitializationRule, Observer, Problem, Run
+from swiftcluster.core.source import Result, Source
 from swiftcluster.core.stopping import Limits, StopRule
 from swiftcluster.data import arrays, kinds, options, refit
 from swiftcluster.data.dataset import Dataset, OpenDataset
@@ -28,6 +30,14 @@ if TYPE_CHECKING:
 
 _RULE_NAMES = {rule.value: rule for rule in InitializationRule}
 _SIZES, _FIXED, _START = map(Option, ["group_size", "fixed_centers", "initialization_rule"])
+
+
+class OpenModel(NamedTuple):
+    """A model's prepared rows, which can be solved any number of times."""
+
+    source: Source
+    problem: Problem  # In the space that is clustered.
+    clustering: Callable[[Solution], Clustering]  # Puts a solution in the caller's terms.
 
 
 class ClusterModel:
@@ -199,17 +209,16 @@ class ClusterModel:
                 gives a random 64-bit integer. By default, the system's entropy.
             observer: Hears how the run goes, in place of the printed diagnostics.
         """
-        started, random = clock.now(), as_generator(generator)
         if observer is None:
             observer = Diagnostics() if self.show_diagnostics else SILENT
         checkpoint = (
             None if self._checkpoint is None else self._resumed(self._checkpoint, generator)
         )
-        with self._open() as data:
-            problem = self._problem_for(data)
-            run = Run(problem, random, observer, started, started + problem.limits.seconds)
-            solution = solve(data.source, run, checkpoint)
-            clustering = self._clustering(data, solution)
+
+        def fitted(opened: OpenModel, run: Run) -> Clustering:
+            return opened.clustering(solve(opened.source, run, checkpoint))
+
+        clustering = run_on(self, fitted, generator, observer)
         if checkpoint:
             checkpoint.remove()
         return clustering
@@ -225,10 +234,10 @@ class ClusterModel:
         return Checkpoint(path, (seed, shape, steps, self._group_size), problem)
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[OpenDataset]:
-        """The prepared rows, whose `source` can be solved any number of times."""
-        with Team(self.threads) as team, self._dataset.open(self._preparation, team) as data:
-            yield data
+    def _open(self, team: Team) -> Iterator[OpenModel]:
+        with self._dataset.open(self._preparation, team) as data:
+            clustering = functools.partial(self._clustering, data)
+            yield OpenModel(data.source, self._problem_for(data), clustering)
 
     def _problem_for(self, data: OpenDataset) -> Problem:
         """The problem in the space that is clustered."""
@@ -257,6 +266,23 @@ class ClusterModel:
                 centers[: len(fixed)] = fixed
         clustering = Clustering(solution, census, centers, preparation, self.threads, self._room)
         return clustering if self._names is None else clustering.named(self._names)
+
+
+def run_on(
+    model: ClusterModel,
+    method: Callable[[OpenModel, Run], Result],
+    generator: Randomness,
+    observer: Observer = SILENT,
+) -> Result:
+    """`engine.run` on a model's rows, for the features that are built on a model."""
+
+    def posed(opened: OpenModel, run: Run) -> Result:
+        return method(opened, run._replace(problem=opened.problem))
+
+    random = as_generator(generator)
+    return engine.run(
+        model._open, posed, model._problem, random, threads=model.threads, observer=observer
+    )
 
 
 def _continuing(

@@ -47,7 +47,7 @@ def check(data, random, make, gaps=False, **options):
             np.testing.assert_array_equal(labels, expected)
 
 
-def bounds(bits, random):
+def yinyang(bits, random):
     options = {"most_sets": int(random.integers(1, 6)), "keep": bool(random.integers(5))}
 
     def make(*arguments):
@@ -59,41 +59,41 @@ def bounds(bits, random):
     return make
 
 
-def mileage(*arguments):
+def hamerly(*arguments):
     return HamerlyAssigner(*arguments, keep=True)
 
 
-def boxes(random):
+def kd_filter(random):
     options = {"digits": int(random.integers(1, 4)), "keep": bool(random.integers(5))}
     return lambda *arguments: KdFilterAssigner(*arguments, **options)
 
 
-@given(awkward.tables([2, 5, 19]))
+@given(awkward.tables([2, 3, 4, 5, 19]))
 @settings(max_examples=30)
-def test_direct(table):
+def test_exact(table):
     check(*table, lambda rows, labels, _, team: ExactAssigner(rows, labels, team))
 
 
-@given(awkward.tables([2, 5, 19]))
+@given(awkward.tables([2, 3, 4, 5, 19]))
 @settings(max_examples=60)
-def test_scan(table):
+def test_brute_float32(table):
     check(*table, Float32Assigner)
 
 
-@given(awkward.tables([2, 5, 19]))
-def test_mileage(table):
-    check(*table, mileage, counts=[1, 2, 2, 3, 33])
+@given(awkward.tables([2, 3, 4, 5, 19]))
+def test_hamerly(table):
+    check(*table, hamerly, counts=[1, 2, 2, 3, 33])
 
 
 @given(awkward.tables([2, 19]))
 @settings(max_examples=30)
-def test_mileage_with_gaps(table):
+def test_hamerly_with_gaps(table):
     data, random = table
     data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
-    check(data, random, mileage, gaps=True, counts=[2, 7])
+    check(data, random, hamerly, gaps=True, counts=[2, 7])
 
 
-@given(awkward.tables([2, 19, 100], rows=(40, 3000)))
+@given(awkward.tables([2, 3, 4, 19, 100], rows=(40, 3000)))
 @settings(max_examples=60)
 def test_whatever_the_planner_chooses(table):
     data, random = table
@@ -103,47 +103,47 @@ def test_whatever_the_planner_chooses(table):
 
 
 @pytest.mark.parametrize("keep", [False, True])
-@given(awkward.tables([2, 7, 16, 19, 32]))
+@given(awkward.tables([2, 3, 4, 7, 16, 19, 32]))
 @settings(max_examples=60)
-def test_lanes(keep, table):
+def test_int16(keep, table):
     check(*table, lambda *arguments: Int16Assigner(*arguments, keep=keep))
 
 
-@given(awkward.tables([2, 6], rows=(40, 6000)))
+@given(awkward.tables([2, 3, 4, 6], rows=(40, 6000)))
 @settings(max_examples=50)
-def test_boxes(table):
-    check(*table, boxes(table[1]))
+def test_kd_filter(table):
+    check(*table, kd_filter(table[1]))
 
 
 @pytest.mark.parametrize("bits", CODE_BITS)
-@given(awkward.tables([5, 16, 19, 67]))
-def test_bounds(bits, table):
-    check(*table, bounds(bits, table[1]))
+@given(awkward.tables([5, 16, 19, 67, 150]))
+def test_yinyang(bits, table):
+    check(*table, yinyang(bits, table[1]))
 
 
 @pytest.mark.parametrize("bits", CODE_BITS)
 @given(awkward.tables([5, 19, 67]))
 @settings(max_examples=60)
-def test_bounds_with_gaps(bits, table):
+def test_yinyang_with_gaps(bits, table):
     data, random = table
     data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
-    check(data, random, bounds(bits, random), gaps=True)
+    check(data, random, yinyang(bits, random), gaps=True)
 
 
-@given(awkward.tables([2], rows=(40, 6000)))
+@given(awkward.tables([2, 3, 4], rows=(40, 6000)))
 @settings(max_examples=30)
-def test_boxes_with_gaps(table):
+def test_kd_filter_with_gaps(table):
     data, random = table
     data[random.random(data.shape) < random.choice([0.05, 0.6])] = np.nan
-    check(data, random, boxes(random) if random.integers(4) else Float32Assigner, gaps=True)
+    check(data, random, kd_filter(random) if random.integers(4) else Float32Assigner, gaps=True)
 
 
-@given(awkward.tables([2, 19]))
-@settings(max_examples=40)
+@given(awkward.tables([2, 3, 4, 19]))
+@settings(max_examples=60)
 def test_float32(table):
     data, random = table
     data = data.clip(-3e38, 3e38).astype(np.float32)
-    check(data, random, boxes(random) if data.shape[1] == 2 else bounds(16, random))
+    check(data, random, kd_filter(random) if data.shape[1] <= 4 else yinyang(16, random))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -159,13 +159,24 @@ def test_rows_a_hair_from_a_border_far_from_the_origin(seed, dtype):
     data, labels = data.astype(dtype), np.zeros(len(data), np.int32)
     for make in (
         Float32Assigner,
-        boxes(random),
-        mileage,
+        kd_filter(random),
+        hamerly,
         functools.partial(Int16Assigner, keep=True),
     ):
         with Team(2) as team:
             make(rows_of(data), labels, centers, team).assign(centers)
         np.testing.assert_array_equal(labels, oracle.nearest(data, centers))
+
+
+@pytest.mark.skipif(8 not in CODE_BITS, reason="this build has no 8-bit screen")
+@pytest.mark.parametrize("columns", [2, 5, 64, 130, 700])
+def test_bytes_of_the_greatest_size_do_not_overflow(columns):
+    random = np.random.default_rng(0)
+    signs = random.choice([-1.0, 1], (20, columns)) * (
+        random.random((20, columns)) < random.random((20, 1)) ** 0.3
+    )
+    data = np.concatenate([signs, -signs]).repeat(8, 0) * random.uniform(0.9, 1, (320, 1))
+    check(data, random, yinyang(8, random), counts=[33])
 
 
 def test_every_float16_is_read_exactly():

@@ -21,6 +21,7 @@ def counts(seed, rows, columns):
     return stored * random.integers(-2, 3, (rows, columns)) * 1.0
 
 
+@pytest.mark.conformance
 @settings(max_examples=60)
 @given(
     st.integers(0, 999),
@@ -64,6 +65,7 @@ def test_column_sums_add_up_over_several_calls(monkeypatch):
     np.testing.assert_array_equal(sums, [rows.sum(0), np.square(rows).sum(0)])
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize("spherical", [False, True])
 @pytest.mark.parametrize("groups", [5, 40])
 def test_moves_end_where_no_single_row_gains_by_moving(spherical, groups, monkeypatch):

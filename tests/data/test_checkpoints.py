@@ -9,7 +9,7 @@ import pytest
 
 import swiftcluster
 from swiftcluster import ClusterModel, StopRule
-from swiftcluster.core.problem import Observer
+from swiftcluster.core.problem import Iteration, Observer, Problem
 from swiftcluster.solver import checkpoint
 from tests.data.places import SMALL, blobs, placed
 
@@ -89,3 +89,21 @@ def test_another_file_is_never_overwritten(tmp_path):
     assert (tmp_path / "notes").read_text() == "precious"
     with pytest.raises(OSError, match="cannot write"):
         ClusterModel(blobs(), 5, checkpoint=tmp_path / "no" / "folder").run(0)
+
+
+def test_any_flipped_bit_in_a_checkpoint_is_named_or_harmless(tmp_path):
+    path, problem, centers = tmp_path / "progress", Problem(2), np.eye(2)
+    checkpoint.Checkpoint(str(path), (), problem).record(centers, [Iteration(1, 1)])
+    whole, messages = path.read_bytes(), []
+    for place in range(len(whole)):
+        path.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+        )
+        try:
+            np.testing.assert_array_equal(
+                checkpoint.Checkpoint(str(path), (), problem).saved.centers, centers
+            )
+        except ValueError as error:
+            messages.append(str(error))
+    assert len(messages) > len(whole) / 2
+    assert all(str(path) in message for message in messages)

@@ -18,6 +18,7 @@ def assert_nearest(source, result):
     assert (np.square(source - result).sum(axis=-1) == squares.min(axis=-1)).all()
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize("colors", [1, 2, 8, 64, 256, 300])
 def test_each_pixel_gets_its_nearest_of_exactly_the_colors_asked_for(colors):
     result = posterize(photo(), colors, generator=1)
@@ -155,6 +156,7 @@ def plain_dither(pixels, entries, strength):
     return result
 
 
+@pytest.mark.conformance
 @pytest.mark.parametrize(("colors", "strength"), [(2, 1), (17, 0.5), (300, 1)])
 @pytest.mark.parametrize("width", [1, 23])
 def test_dithering_is_floyd_steinberg(colors, strength, width, monkeypatch):
@@ -176,7 +178,8 @@ def test_a_color_that_the_palette_cannot_mix_gets_no_specks():
     assert rgb(result).max() < 255
 
 
-def test_census_counts_as_numpy_does():
+@pytest.mark.conformance
+def test_histogram_counts_as_numpy_does():
     pixels = np.random.default_rng(0).integers(90, size=(600, 700, 3), dtype=np.uint8)
     histogram = Histogram()
     numbers = histogram.add_frame(Image.fromarray(pixels))

@@ -1,5 +1,6 @@
 """The numbers: against scikit-learn, against the oracle, and on awkward inputs."""
 
+import joblib
 import numpy as np
 import pytest
 import scipy.sparse
@@ -342,3 +343,12 @@ def test_edited_centres_take_effect():
     model.cluster_centers_[:] = column(10, 0)
     assert model.predict([[1]]) == 1
     assert model.partial_fit(column(2)).cluster_centers_.tolist() == [[10], [1]]
+
+
+@pytest.mark.parametrize("mode", ["c", "r"])
+def test_partial_fit_goes_on_after_loading_as_memory_maps(tmp_path, mode):
+    rows = np.random.default_rng(0).standard_normal((300, 3))
+    model = MiniBatchKMeans(4, random_state=0).partial_fit(rows)
+    joblib.dump(model, tmp_path / "model")
+    loaded = joblib.load(tmp_path / "model", mmap_mode=mode).partial_fit(rows)
+    np.testing.assert_array_equal(loaded.cluster_centers_, model.partial_fit(rows).cluster_centers_)

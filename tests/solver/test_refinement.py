@@ -35,6 +35,23 @@ def test_one_variable_gets_the_global_optimum(table, groups):
     assert found == pytest.approx(least_inertia(values, weights, groups), rel=1e-6, abs=rounding)
 
 
+@pytest.mark.parametrize("lightest", [1e-10, 1e-20, 1e-40])
+def test_a_tiny_weight_keeps_the_optimum(lightest):
+    values, weights = np.random.default_rng(0).standard_normal(5000), np.ones(5000)
+    weights[7] = lightest
+    expected = ClusterModel(np.delete(values, 7), 100).run(0).inertia
+    found = ClusterModel(values, 100, weights=weights).run(0)
+    assert found.inertia == pytest.approx(expected, rel=1e-9)
+
+
+def test_weighted_values_are_sorted_in_pieces(monkeypatch):
+    random = np.random.default_rng(0)
+    values, weights = random.integers(3000, size=9000) ** 2.0, random.integers(3, size=9000)
+    expected = ClusterModel(values.repeat(weights), 9).run(0).inertia
+    monkeypatch.setattr("swiftcluster.cpu.search.optimal_1d._STRETCH", 2048)
+    assert ClusterModel(values, 9, weights=weights).run(0).inertia == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("groups", range(2, 24))
 def test_evenly_spaced_values_tie_at_many_k(groups):
     values = np.arange(24.0)

@@ -1,18 +1,18 @@
 """`choose_number_of_groups`, and the rule by which it recommends one."""
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from swiftcluster import clock
 from swiftcluster.choosing.scores import Score, Scorer
 from swiftcluster.clustering import Clustering
 from swiftcluster.core.problem import SILENT, Observer, Run
 from swiftcluster.data.options import positive_count
 from swiftcluster.diagnostics import Diagnostics
 from swiftcluster.errors import Option, OptionError
-from swiftcluster.model import ClusterModel
-from swiftcluster.randomness import Randomness, as_generator
+from swiftcluster.model import ClusterModel, OpenModel, run_on
+from swiftcluster.randomness import Randomness
 from swiftcluster.solver import path
 from swiftcluster.solver.lloyd import Descent
 from swiftcluster.solver.solve import finished
@@ -64,28 +64,25 @@ def choose_number_of_groups(
     Args:
         options: Those of `ClusterModel`, but for starting centres, `group_size` and `checkpoint`.
     """
-    started, random = clock.now(), as_generator(generator)
     wanted = _checked(candidates, options)
     model = ClusterModel(data, wanted[0], **options)
     if observer is None:
         observer = Diagnostics() if model.show_diagnostics else SILENT
-    with model._open() as rows:
-        source, problem = rows.source, model._problem_for(rows)
-        wanted = [groups for groups in wanted if groups <= source.count + problem.fixed]
-        run = Run(problem, random, SILENT, started, started + problem.limits.seconds)
-        found = []
-        for descent in path.descents(source, wanted, run):
-            observer.noted(f"{len(descent.centers)} groups: inertia {descent.inertia:.6g}")
-            found.append(descent)
-        scorer = Scorer(source, found[-1], run)
-        scores = [scorer.score(descent) for descent in found]
-        index, clear, explanation = _verdict(scores, found, scorer, run)
-        run = path.with_groups(run, wanted[index])
-        solution = finished(found[index], run)
-        observer.noted(explanation)
-        return Choice(
-            wanted[index], model._clustering(rows, solution), tuple(scores), clear, explanation
-        )
+    return run_on(model, functools.partial(_choice, wanted), generator, observer)
+
+
+def _choice(wanted: list[int], opened: OpenModel, run: Run) -> Choice:
+    source, observer, run = opened.source, run.observer, run._replace(observer=SILENT)
+    wanted, found = [groups for groups in wanted if groups <= source.count + run.problem.fixed], []
+    for descent in path.descents(source, wanted, run):
+        observer.noted(f"{len(descent.centers)} groups: inertia {descent.inertia:.6g}")
+        found.append(descent)
+    scorer = Scorer(source, found[-1], run)
+    scores = [scorer.score(descent) for descent in found]
+    index, clear, explanation = _verdict(scores, found, scorer, run)
+    clustering = opened.clustering(finished(found[index], path.with_groups(run, wanted[index])))
+    observer.noted(explanation)
+    return Choice(wanted[index], clustering, tuple(scores), clear, explanation)
 
 
 def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:

@@ -13,7 +13,7 @@ from swiftcluster.core.stopping import StopReason
 from swiftcluster.core.tally import SIZES, SQUARES, WEIGHTS
 from swiftcluster.cpu.batched.batch import Answers
 from swiftcluster.each.problems import KeyedProblems, Problems
-from swiftcluster.model import ClusterModel
+from swiftcluster.model import ClusterModel, run_on
 from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 from swiftcluster.wording import counted, listed
@@ -136,8 +136,8 @@ class Clusterings:
         if problem not in self._made:
             data, options = self._problems.arguments(problem)
             model = ClusterModel(data, self._groups, threads=self._threads, **options)
-            with model._open() as opened:
-                self._made[problem] = model._clustering(opened, self._batched.solution(problem))
+            solution = self._batched.solution(problem)
+            self._made[problem] = run_on(model, lambda opened, _: opened.clustering(solution), 0)
         return self._made[problem]
 
     @functools.cached_property

@@ -26,7 +26,11 @@ def optimal_centers(block: Block, groups: int, ceiling: float, deadline: float) 
     values, weights = _distinct(block)
     span = weights.sum() / weights.min()
     if span > RESOLVED**2:
-        return None
+        # Weights are raised to what can be resolved, if that is too little to matter anywhere.
+        floor = weights.sum() / RESOLVED**2
+        if floor * len(values) * (values[-1] - values[0]) ** 2 > 1e-12 * ceiling:
+            return None
+        weights = np.maximum(weights, floor)
     if len(values) <= groups:
         return values[:, None] if len(values) == groups else None
     # No group of the optimum spans a gap that alone would cost more than `ceiling`. Narrowing such

@@ -50,7 +50,7 @@ class CodedSearch:
         self._order = np.concatenate([order, np.full(2 * LANES, order[-1])]).astype(np.int32)
         self._rows = self._new_rows(order)
         self._groups = self._new_groups(centers)
-        self._scorer = self._new_scorer(len(centers))
+        self._centers = self._new_centers(len(centers))
         self._survey = relocation.Survey(
             sums=np.zeros((len(centers), relocation.SUMS)),
             heads=np.empty(len(centers), np.int32),
@@ -63,9 +63,9 @@ class CodedSearch:
         )
         self._place = self._visited = self._step = 0
         self._encoded = 0
-        arguments = self._rows, self._groups, self._scorer, 0, 0
+        arguments = self._rows, self._groups, self._centers, 0, 0
         self._part = parts_of(len(centers), self._team.threads)  # So a group stays in one cache.
-        self._encode = steps.encode_centers.bind(self._groups, self._scorer)
+        self._encode = steps.encode_centers.bind(self._groups, self._centers)
         self._assign = steps.assign_batch.bind(*arguments, 0, 1.0)
         self._update = steps.update_groups.bind(*arguments, 0, self._part)
         self._file(_FIRST_FILINGS)
@@ -106,7 +106,7 @@ class CodedSearch:
     def _matrix(self, padded: Array) -> Rows:
         return rows_of(padded[:, : self._block.columns])
 
-    def _new_scorer(self, groups: int) -> steps.Scorer:
+    def _new_centers(self, groups: int) -> steps.CodedCenters:
         settings, threads, columns = self._settings, self._team.threads, self._block.columns
         means, probes = self._groups.means, settings.probes
         # Means are in the frame already.
@@ -133,7 +133,7 @@ class CodedSearch:
         middle, lists = np.zeros(means.shape[1], np.float32), chunk * max(probes, 1) + 2 * LANES
         if settings.spherical:
             middle[:columns] = -self._frame.origin * self._frame.unit
-        return steps.Scorer(
+        return steps.CodedCenters(
             cells=filed,
             points=self._matrix(means.copy() if settings.spherical else means),
             spherical=settings.spherical,
@@ -154,7 +154,7 @@ class CodedSearch:
 
     def _file(self, rounds: int) -> None:
         """Steps of k-means on the centres, in which a cell that is full takes no more."""
-        filed, team, groups = self._scorer.cells, self._team, self._groups.count
+        filed, team, groups = self._centers.cells, self._team, self._groups.count
         if not filed.probes:
             return
         points, means = self._matrix(self._groups.means), self._matrix(self._cell_means)
@@ -171,8 +171,8 @@ class CodedSearch:
             team.run(average, vectors, work / 8)
 
     def step(self, mass: float, with_axes: bool) -> int:
-        rows, groups, scorer, team = self._rows, self._groups, self._scorer, self._team
-        start, filed = self._place, scorer.cells
+        rows, groups, centers, team = self._rows, self._groups, self._centers, self._team
+        start, filed = self._place, centers.cells
         stop = min(start + self._settings.batch, rows.count)
         count = stop - start
         self._encode_rows(stop)
@@ -181,14 +181,14 @@ class CodedSearch:
         self._assign.update(start=start, stop=stop, step=self._step, mass=mass)
         team.run(
             self._assign,
-            parts_of(count, scorer.chunk),
+            parts_of(count, centers.chunk),
             count * (20 + scored * (16 + rows.columns) / 400),
         )
         self._update.update(start=start, stop=stop, with_axes=with_axes)
         team.run(self._update, parts_of(groups.count, self._part), count * (10 + rows.columns / 8))
         if with_axes:
             steps.gather_projections(
-                rows.projections, rows.labels, scorer.projections, start, stop, self._part
+                rows.projections, rows.labels, centers.projections, start, stop, self._part
             )
         self._place, self._visited = stop % rows.count, max(self._visited, stop)
         self._step += 1
@@ -253,7 +253,7 @@ class CodedSearch:
         owners = {
             "row": (self._rows, "labels masses visits rivals costs margins projections"),
             "group": (self._groups, "means axes masses weights sizes"),
-            "cell": (self._scorer.cells, "sizes order slots"),
+            "cell": (self._centers.cells, "sizes order slots"),
             "survey": (self._survey, "moved"),
         }
         return {"cell_means": self._cell_means} | {

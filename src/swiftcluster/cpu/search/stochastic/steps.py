@@ -49,7 +49,7 @@ _LIST_ROOM = _RUN + LANES
 _SLOT_MASK = (1 << 32) - 1
 
 
-class Scorer(Record):
+class CodedCenters(Record):
     """The centres as rows are scored against them, and each worker's scratch memory."""
 
     cells: Cells
@@ -82,41 +82,43 @@ def encode_rows(
 
 
 @inline
-def _project(groups: Groups, scorer: Scorer, group: int) -> float:
+def _project(groups: Groups, centers: CodedCenters, group: int) -> float:
     """Puts a group's point on the sphere, and gives its stiffness there."""
     line, squares = group * groups.width, floats(0, LANES)
     for column in range(0, groups.width, LANES):
-        mean = load(groups.means, line + column, LANES) - load(scorer.middle, column, LANES)
+        mean = load(groups.means, line + column, LANES) - load(centers.middle, column, LANES)
         squares = multiply_add(mean, mean, squares)
-    length = max(root(total(squares)) / scorer.radius, 1e-6)
+    length = max(root(total(squares)) / centers.radius, 1e-6)
     for column in range(0, groups.width, LANES):
-        middle = load(scorer.middle, column, LANES)
+        middle = load(centers.middle, column, LANES)
         mean = load(groups.means, line + column, LANES) - middle
-        store(scorer.points.values, line + column, mean * floats(1 / length, LANES) + middle)
+        store(centers.points.values, line + column, mean * floats(1 / length, LANES) + middle)
     return 2 * length / (1 + length)
 
 
 @Kernel.for_cases(MEAN_CASES)
-def encode_centers(groups: Groups, scorer: Scorer, part: int, worker: int) -> None:
-    cells, first = scorer.cells, part * LANES
+def encode_centers(groups: Groups, centers: CodedCenters, part: int, worker: int) -> None:
+    cells, first = centers.cells, part * LANES
     used = cells.sizes[first >> cells.shift] - (first & (1 << cells.shift) - 1)
     for slot in range(first, first + min(used, LANES)):
         group = cells.order[slot]
-        stiffness = _project(groups, scorer, group) if scorer.spherical else 1.0
-        scorer.stiffness[group] = stiffness = _FIXED if group < groups.fixed else stiffness
+        stiffness = _project(groups, centers, group) if centers.spherical else 1.0
+        centers.stiffness[group] = stiffness = _FIXED if group < groups.fixed else stiffness
         size = stiffness * max(groups.sizes[group], 1)
-        scorer.discounts[slot] = size / (size + 1)
-    fill_slots(scorer.panels, scorer.points, load(cells.order, first, LANES), used, first, worker)
+        centers.discounts[slot] = size / (size + 1)
+    fill_slots(centers.panels, centers.points, load(cells.order, first, LANES), used, first, worker)
 
 
 @outline
-def _list_by_cell(rows: CodedRows, scorer: Scorer, first: int, count: int, worker: int) -> None:
+def _list_by_cell(
+    rows: CodedRows, centers: CodedCenters, first: int, count: int, worker: int
+) -> None:
     """Chooses each row's cells, among them its own and its rival's, and sorts the rows by cell."""
-    cells, probes = scorer.cells, scorer.cells.probes
-    lists, ends = worker * (scorer.chunk * probes + 2 * LANES), worker * cells.count
+    cells, probes = centers.cells, centers.cells.probes
+    lists, ends = worker * (centers.chunk * probes + 2 * LANES), worker * cells.count
     tile, favored, nearest = local_ints(LANES), local_ints(LANES), local_ints(NEAREST_ROOM)
     for cell in range(cells.count):
-        scorer.ends[ends + cell] = 0
+        centers.ends[ends + cell] = 0
     for top in range(0, count, TILE_ROWS):
         store(tile, 0, minimum(lane_numbers(LANES) + top, count - 1) + first)
         for row in range(TILE_ROWS):
@@ -127,51 +129,53 @@ def _list_by_cell(rows: CodedRows, scorer: Scorer, first: int, count: int, worke
         for row in range(min(TILE_ROWS, count - top)):
             for probe in range(probes):
                 cell = min(nearest[row * MOST_PROBES + probe] & CELL_MASK, cells.count - 1)
-                scorer.probed[lists + (top + row) * probes + probe] = cell
-                scorer.ends[ends + cell] += 1
+                centers.probed[lists + (top + row) * probes + probe] = cell
+                centers.ends[ends + cell] += 1
     start = lists
     for cell in range(ends, ends + cells.count):
-        scorer.ends[cell], start = start, start + scorer.ends[cell]
+        centers.ends[cell], start = start, start + centers.ends[cell]
     for row in range(count):
         for probe in range(probes):
-            cell = ends + scorer.probed[lists + row * probes + probe]
-            scorer.listed[scorer.ends[cell]] = first + row
-            scorer.ends[cell] += 1
-    store(scorer.listed, start, ints(first, TREE))
+            cell = ends + centers.probed[lists + row * probes + probe]
+            centers.listed[centers.ends[cell]] = first + row
+            centers.ends[cell] += 1
+    store(centers.listed, start, ints(first, TREE))
 
 
 @inline
-def _score_chunk(rows: CodedRows, scorer: Scorer, first: int, count: int, worker: int) -> None:
-    cells, found, keys = scorer.cells, local_ints(TREE), scorer.keys
-    start = worker * (scorer.chunk * max(cells.probes, 1) + 2 * LANES)
-    stop, base, low = start + count, 2 * (worker * scorer.chunk - first), (1 << cells.shift) - 1
+def _score_chunk(
+    rows: CodedRows, centers: CodedCenters, first: int, count: int, worker: int
+) -> None:
+    cells, found, keys = centers.cells, local_ints(TREE), centers.keys
+    start = worker * (centers.chunk * max(cells.probes, 1) + 2 * LANES)
+    stop, base, low = start + count, 2 * (worker * centers.chunk - first), (1 << cells.shift) - 1
     for at in range(base + 2 * first, base + 2 * (first + count)):
         keys[at] = NO_KEY << 32
     if cells.probes:
-        _list_by_cell(rows, scorer, first, count, worker)
+        _list_by_cell(rows, centers, first, count, worker)
     else:
         for at in range(0, count + LANES, LANES):
-            store(scorer.listed, start + at, minimum(lane_numbers(LANES) + at, count - 1) + first)
+            store(centers.listed, start + at, minimum(lane_numbers(LANES) + at, count - 1) + first)
     for cell in range(cells.count):
         slot = cell << cells.shift
-        stop = scorer.ends[worker * cells.count + cell] if cells.probes else stop
+        stop = centers.ends[worker * cells.count + cell] if cells.probes else stop
         for batch in range(start, stop, LANES):
             lowest_keys(
                 rows.codes,
-                scorer.listed,
+                centers.listed,
                 batch,
                 stop - batch,
-                scorer.panels,
+                centers.panels,
                 slot,
                 slot + cells.sizes[cell],
                 cells.shift,
                 0,
-                scorer.discounts,
+                centers.discounts,
                 1,
                 found,
             )
             for lane in range(min(LANES, stop - batch)):
-                at = base + 2 * scorer.listed[batch + lane]
+                at = base + 2 * centers.listed[batch + lane]
                 best = found[lane] << 32 | slot | found[lane] & low
                 second = found[LANES + lane] << 32 | slot | found[LANES + lane] & low
                 keys[at + 1] = min(max(keys[at], best), min(keys[at + 1], second))
@@ -180,20 +184,20 @@ def _score_chunk(rows: CodedRows, scorer: Scorer, first: int, count: int, worker
 
 
 @inline
-def _cost(rows: CodedRows, groups: Groups, scorer: Scorer, row: int, key: int) -> float:
+def _cost(rows: CodedRows, groups: Groups, centers: CodedCenters, row: int, key: int) -> float:
     """Hartigan's criterion: what the row adds to the inertia of a group, for each unit of weight.
 
     A row is first taken out of its own group, whose mean it would otherwise draw towards itself.
     """
     slot, weight = key & _SLOT_MASK, rows.weights[row]
-    group = scorer.cells.order[slot]
-    squared = max(from_bits(ints(key >> 32, 1))[0], 0.0) / scorer.discounts[slot]
-    whole = max(groups.weights[group], weight) * scorer.stiffness[group]
+    group = centers.cells.order[slot]
+    squared = max(from_bits(ints(key >> 32, 1))[0], 0.0) / centers.discounts[slot]
+    whole = max(groups.weights[group], weight) * centers.stiffness[group]
     if group != rows.labels[row]:
         return squared * whole / (whole + weight + 1e-300)
     if groups.sizes[group] == 1 and group >= groups.fixed:
         return 0.0
-    share = rows.masses[row] / (groups.masses[group] * scorer.stiffness[group] + 1e-300)
+    share = rows.masses[row] / (groups.masses[group] * centers.stiffness[group] + 1e-300)
     rest = max(1 - share, _LEAST_REST)
     return squared / (rest * rest) * max(1 - weight / (whole + 1e-300), _LEAST_REST)
 
@@ -202,7 +206,7 @@ def _cost(rows: CodedRows, groups: Groups, scorer: Scorer, row: int, key: int) -
 def assign_batch(
     rows: CodedRows,
     groups: Groups,
-    scorer: Scorer,
+    centers: CodedCenters,
     start: int,
     stop: int,
     step: int,
@@ -211,21 +215,21 @@ def assign_batch(
     worker: int,
 ) -> None:
     """Gives each row the cheaper of its two best groups. It is to count `mass` times its weight."""
-    first = start + part * scorer.chunk
-    count = min(scorer.chunk, stop - first)
-    _score_chunk(rows, scorer, first, count, worker)
+    first = start + part * centers.chunk
+    count = min(centers.chunk, stop - first)
+    _score_chunk(rows, centers, first, count, worker)
     for row in range(first, first + count):
-        at = 2 * (worker * scorer.chunk + row - first)
-        best, second = scorer.keys[at], scorer.keys[at + 1]
+        at = 2 * (worker * centers.chunk + row - first)
+        best, second = centers.keys[at], centers.keys[at + 1]
         cost, other = (
-            _cost(rows, groups, scorer, row, best),
-            _cost(rows, groups, scorer, row, second),
+            _cost(rows, groups, centers, row, best),
+            _cost(rows, groups, centers, row, second),
         )
         best, second = (second, best) if other < cost else (best, second)
-        scorer.old_labels[row - start] = rows.labels[row]
-        scorer.old_masses[row - start] = rows.masses[row]
-        rows.labels[row] = scorer.cells.order[best & _SLOT_MASK]
-        rows.rivals[row] = scorer.cells.order[second & _SLOT_MASK]
+        centers.old_labels[row - start] = rows.labels[row]
+        centers.old_masses[row - start] = rows.masses[row]
+        rows.labels[row] = centers.cells.order[best & _SLOT_MASK]
+        rows.rivals[row] = centers.cells.order[second & _SLOT_MASK]
         rows.costs[row], rows.margins[row] = min(cost, other), abs(other - cost)
         rows.masses[row], rows.visits[row] = mass * rows.weights[row], step
 
@@ -234,7 +238,7 @@ def assign_batch(
 def update_groups(
     rows: CodedRows,
     groups: Groups,
-    scorer: Scorer,
+    centers: CodedCenters,
     start: int,
     stop: int,
     with_axes: int,
@@ -247,7 +251,7 @@ def update_groups(
         count = 0
         for first in range(run, min(run + _RUN, stop), LANES):
             olds, news = (
-                load(scorer.old_labels, first - start, LANES),
+                load(centers.old_labels, first - start, LANES),
                 load(rows.labels, first, LANES),
             )
             mine = (olds >= low) & (olds < high) | (news >= low) & (news < high)
@@ -257,17 +261,17 @@ def update_groups(
             row, ahead = listed[place], listed[min(place + _AHEAD, count - 1)]
             for word in range(0, rows.codes.width, 16):
                 prefetch(rows.codes.words, ahead * rows.codes.width + word)
-            old, new, mass = scorer.old_labels[row - start], rows.labels[row], rows.masses[row]
+            old, new, mass = centers.old_labels[row - start], rows.labels[row], rows.masses[row]
             if old == new:
-                mass -= scorer.old_masses[row - start]
+                mass -= centers.old_masses[row - start]
             elif old != NO_GROUP and low <= old < high:
                 count_row(rows, groups, row, old, -1)
-                shift_mean(rows, groups, row, old, -scorer.old_masses[row - start])
+                shift_mean(rows, groups, row, old, -centers.old_masses[row - start])
             if low <= new < high:
                 count_row(rows, groups, row, new, 1 if old != new else 0)
                 if with_axes:
                     at = part * (stop - start) + row - start
-                    scorer.projections[at] = shift_mean_and_axis(rows, groups, row, new, mass)
+                    centers.projections[at] = shift_mean_and_axis(rows, groups, row, new, mass)
                 elif mass:
                     shift_mean(rows, groups, row, new, mass)
 
