@@ -43,6 +43,29 @@ class Nearest:
             raise UnusableValueError
         return self._numbers[labels]
 
+    def ranked(
+        self,
+        values: Any,
+        count: int,
+        threads: int | None,
+        gaps: Array | None = None,
+        prices: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """Each row's `count` nearest groups and its squared distances to them, nearest first.
+
+        With `prices`, the order is by squared distance plus the group's price.
+        """
+        from swiftcluster.cpu.assign.k_nearest import KNearest
+
+        with Team(threads) as team:
+            block = open_block(values, None, team, gaps=gaps, once=True)
+            finder = KNearest(block.exact_assigner(), len(self._centers), count, keep=False)
+            ids, squares = finder.find(
+                self._centers, None if prices is None else prices[self._numbers]
+            )
+        block.check()
+        return self._numbers[ids], squares
+
 
 def few_labels(values: Any, centers: Array) -> Array | None:
     """For centres that may change between calls. None if there are rows enough to repay a block."""
