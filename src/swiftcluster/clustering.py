@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from swiftcluster.data import kinds
 from swiftcluster.data.dataset import Census, ColumnFigures
 from swiftcluster.data.names import group_names
+from swiftcluster.data.options import positive_count
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
@@ -83,15 +84,49 @@ class Clustering:
             f"inertia {self.inertia:.6g}, {self.iterations} iterations ({self.stop_reason})>"
         )
 
-    def predict(self, data: Any) -> Any:
+    @property
+    def weights(self) -> Array:
+        """Each group's total weight."""
+        return self._solution.weights
+
+    @property
+    def prices(self) -> Array | None:
+        """After a fit with limits, what each group adds to a prepared row's squared distance."""
+        return self._solution.prices
+
+    @property
+    def balanced_predictor(self) -> Predictor:
+        if self.prices is None:
+            raise ValueError(
+                "balanced prediction needs the prices from a fit with size or weight limits, and "
+                "this one has none; fit with limits, or predict without balance"
+            )
+        return self.predictor.replaced(prices=self.prices)
+
+    def predict(self, data: Any, *, balanced: bool = False) -> Any:
         """The group of each row: its nearest centre. A table's columns are matched by name.
 
-        Files are streamed, and Dask data gives a lazy Dask array.
+        With `balanced`, it is the group of least squared distance plus price, which keeps the
+        balance of a fit with limits. Files are streamed, and Dask data gives a lazy Dask array.
         """
-        return self._measured(data, "labels")
+        return self._measured(data, "labels", self.balanced_predictor if balanced else None)
+
+    def nearest(self, data: Any, count: int) -> tuple[Any, Any]:
+        """Each row's `count` nearest groups and its distances to them, n x `count`, nearest first.
+
+        >>> from swiftcluster import ClusterModel
+        >>> ids, distances = ClusterModel([0, 0, 0, 4, 4, 9], 3).run(0).nearest([[5]], 2)
+        >>> ids.tolist(), distances.tolist()
+        ([[1, 2]], [[1.0, 4.0]])
+        """
+        if (count := positive_count(count, "count")) > (groups := len(self.sizes)):
+            raise ValueError(
+                f"count is {count}, more than the fit's groups; give {groups} or fewer"
+            )
+        return self._measured(data, "nearest", self.predictor.replaced(count=count))
 
     def distances(self, data: Any) -> Any:
-        """The Euclidean distance from each prepared row to each centre, n x k."""
+        """The distance from each prepared row to each centre, n x k. For places, in kilometres."""
         return self._measured(data, "distances")
 
     def own_distances(self, data: Any) -> tuple[Any, Any]:
@@ -147,9 +182,10 @@ class Clustering:
             self._figures = figures = figures()  # This also lets go of the data.
         return figures
 
-    def _measured(self, data: Any, measure: str) -> Any:
+    def _measured(self, data: Any, measure: str, predictor: Predictor | None = None) -> Any:
+        predictor = predictor or self.predictor
         if kinds.is_at_hand(data):
-            return getattr(self.predictor, measure)(data)
+            return getattr(predictor, measure)(data)
         from swiftcluster.data.predicting import measured
 
-        return measured(data, self.predictor, measure, self._room)
+        return measured(data, predictor, measure, self._room)

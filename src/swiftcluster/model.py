@@ -12,9 +12,10 @@ from swiftcluster import engine
 from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import SILENT, InitializationRule, Observer, Problem, Run
-from swiftcluster.core.source import Result, Source
+from swiftcluster.core.source import Result, Source, only_block
 from swiftcluster.core.stopping import Limits, StopRule
-from swiftcluster.data import arrays, kinds, options, refit
+from swiftcluster.data import arrays, kinds, options, places, refit
+from swiftcluster.data.balance import AskedLimits
 from swiftcluster.data.dataset import Dataset, OpenDataset
 from swiftcluster.data.opening import Request, open_dataset
 from swiftcluster.data.preparation import Preparation
@@ -58,7 +59,10 @@ class ClusterModel:
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
             optimum than one descent finds.
         weights: A weight of w counts the row w times. For a table, it may be a column's name.
-        metric: "euclidean", or "cosine" to group rows by direction.
+        metric: "euclidean", "cosine" to group rows by direction, or "geographic" for two columns
+            of latitude and longitude.
+        coordinates: The names of a latitude and a longitude among other, scaled columns. They
+            then count as one feature, on the globe.
         scale: "none", or "standard" to bring each numeric column to mean 0 and deviation 1.
             "auto" does so after taking a logarithm of each long-tailed column.
         missing: "error", or "ignore" to measure a row on the values it has. A row with none
@@ -68,6 +72,8 @@ class ClusterModel:
             them. Or several such lists, or a mapping from columns to lists.
         missing_values: Numbers or words that stand for no answer, in any clustered column.
         group_size: (smallest, largest) numbers of rows in a group; either may be None.
+        group_weight: The same for the sum of a group's `weights`. Rows are never split.
+        balance: A fraction: each group's weight, or size, is within it of an equal share.
         fixed_centers: Centres, in the data's own units, that the first groups keep.
         column_names: Names for the columns of an array.
         threads: By default, the CPUs that this process may use.
@@ -89,7 +95,7 @@ class ClusterModel:
     _dataset: Dataset
     _preparation: Preparation  # Without the statistics, which come from the rows.
     _problem: Problem  # With centres in the data's own units, and without the size limits.
-    _group_size: tuple[int | None, int | None] | None
+    _limits: AskedLimits | None
     _names: tuple[str, ...] | None
 
     def __init__(
@@ -103,12 +109,15 @@ class ClusterModel:
         refinement: str = "auto",
         weights: Any = None,
         metric: str = "euclidean",
+        coordinates: tuple[str, str] | None = None,
         scale: str = "none",
         missing: str = "error",
         categorical: Any = None,
         ordered: Any = None,
         missing_values: Any = None,
         group_size: tuple[int | None, int | None] | None = None,
+        group_weight: tuple[float | None, float | None] | None = None,
+        balance: float | None = None,
         fixed_centers: Any = None,
         column_names: Iterable[str] | None = None,
         threads: int | None = None,
@@ -131,14 +140,15 @@ class ClusterModel:
             options.one_of(missing, options.MISSING, "missing"),
         )
         room = kinds.Room(memory_limit, scratch)
-        copied, gaps = metric == "cosine" or scale != "none", missing == "ignore"
+        asked = AskedLimits.of(group_size, group_weight, balance)
+        copied, gaps = metric != "euclidean" or scale != "none", missing == "ignore"
         request = Request(
             weights,
             columns,
             column_names,
             categorical,
             gaps,
-            group_size,
+            asked.option if asked else None,
             groups,
             copied,
             room,
@@ -150,7 +160,10 @@ class ClusterModel:
         if earlier:
             request = refit.inherited_request(earlier._preparation.schema, data, request)
         dataset = open_dataset(data, request)
+        if earlier and coordinates is None:
+            coordinates = places.coordinate_names(earlier._preparation)
         preparation = Preparation(dataset.schema, *steps)
+        preparation = places.with_globe(preparation, coordinates, arrays.is_sparse(data))
         if earlier:
             initialization_rule, preparation = _continuing(earlier, preparation, refinement)
         if scale == "auto" and arrays.is_sparse(data):
@@ -167,11 +180,13 @@ class ClusterModel:
                 raise OptionError(
                     _SIZES,
                     " cannot be combined with weights, since a row that counts several "
-                    "times cannot be split between groups; repeat the rows instead",
+                    "times cannot be split between groups; limit the groups' weights with ",
+                    Option("group_weight"),
                 )
-            group_size = options.as_size_limits(group_size)
-            if missing == "error":  # Otherwise it is not yet known how many rows get a group.
-                options.feasible_sizes(group_size, dataset.count, groups)
+            if (
+                asked and missing == "error"
+            ):  # Otherwise it is not yet known how many rows get a group.
+                options.feasible_sizes(asked.value, dataset.count, groups)
         rules = options.as_rules(stopping_rules)
         limits = Limits.of(rules)
         start = _as_start(initialization_rule, groups, fixed, dataset.schema)
@@ -187,8 +202,8 @@ class ClusterModel:
             _checkpoint=None if checkpoint is None else os.fspath(checkpoint),
             _dataset=dataset,
             _preparation=preparation,
-            _problem=Problem(groups, start, limits, refinement, fixed, metric == "cosine"),
-            _group_size=group_size,
+            _problem=Problem(groups, start, limits, refinement, fixed, metric != "euclidean"),
+            _limits=asked,
             _names=earlier and earlier.names,
         )
 
@@ -231,7 +246,9 @@ class ClusterModel:
         problem, preparation = self._problem, self._preparation
         shape = self._dataset.count, preparation.schema.width
         steps = preparation.metric, preparation.scale, preparation.missing
-        return Checkpoint(path, (seed, shape, steps, self._group_size), problem)
+        return Checkpoint(
+            path, (seed, shape, steps, self._limits and self._limits.setting), problem
+        )
 
     @contextlib.contextmanager
     def _open(self, team: Team) -> Iterator[OpenModel]:
@@ -243,9 +260,9 @@ class ClusterModel:
         """The problem in the space that is clustered."""
         problem, preparation, rows = self._problem, data.preparation, data.source.count
         _check_rows(rows, problem.groups, problem.fixed_centers)
-        if self._group_size:
-            sizes = options.feasible_sizes(self._group_size, rows, problem.groups)
-            problem = problem._replace(group_size=sizes)
+        if self._limits:
+            weighted = only_block(data.source).weights is not None
+            problem = self._limits.applied(problem, rows, data.source.weight if weighted else None)
         if preparation.changes_values:
             start, fixed = problem.start, problem.fixed_centers
             if fixed is not None:
@@ -257,13 +274,20 @@ class ClusterModel:
 
     def _clustering(self, data: OpenDataset, solution: Solution) -> Clustering:
         census, preparation = data.census(solution), data.preparation
+        if preparation.globe:
+            census = census._replace(means=places.mean_places(preparation, solution, census.means))
         centers = preparation.restore_centers(solution.centers)
         if preparation.is_scaled and preparation.metric == "euclidean":
             # Undoing the scaling is off in the last bits, where the exact value is at hand.
-            at_mean = (solution.centers == solution.means) & ~preparation.long_tailed
-            centers = np.where(at_mean, census.means, centers)
-            if (fixed := self._problem.fixed_centers) is not None:
-                centers[: len(fixed)] = fixed
+            at_mean = (solution.centers == solution.means)[:, : centers.shape[1]]
+            centers = np.where(at_mean & ~preparation.long_tailed, census.means, centers)
+        restored = preparation.changes_values and preparation.metric != "cosine"
+        if restored and (fixed := self._problem.fixed_centers) is not None:
+            centers[: len(fixed)] = fixed
+        if preparation.metric == "geographic":
+            solution = solution._replace(squares=places.squared_kilometres(data.source, solution))
+        if self._limits and solution.prices is None:  # They limited nothing.
+            solution = solution._replace(prices=np.zeros(len(centers)))
         clustering = Clustering(solution, census, centers, preparation, self.threads, self._room)
         return clustering if self._names is None else clustering.named(self._names)
 
@@ -298,7 +322,7 @@ def _continuing(
         )
     schemas, knees = (earlier._preparation.schema, preparation.schema), earlier._preparation.knees
     if preparation.scale == "auto" and knees is not None:
-        preparation = preparation._replace(knees=refit.aligned(knees, *schemas))
+        preparation = preparation.with_knees(refit.aligned(knees, *schemas))
     return refit.aligned(earlier.centers, *schemas), preparation
 
 

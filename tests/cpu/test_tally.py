@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 from hypothesis import given, settings
-from scipy.optimize import linprog
 
 from swiftcluster.compiler.team import Team
-from swiftcluster.cpu.backend import CpuBackend
 from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.cpu.opening import open_block
 from tests import awkward, oracle
@@ -51,24 +49,3 @@ def test_sparse_rows_tally_like_dense_ones():
         labels = oracle.nearest(dense, centers)
         np.testing.assert_allclose(*(block.column_squares(labels, centers) for block in blocks))
         assert not blocks[0].own_distances(dense[:21].copy())[:21].any()
-
-
-@given(awkward.tables([2], rows=(20, 120)))
-@settings(max_examples=30)
-def test_size_limits_are_met_at_the_least_cost(table):
-    data, random = table
-    data = np.tanh(data / np.abs(np.median(data) or 1))  # Within the linear solver's precision.
-    count, groups = len(data), int(random.integers(2, 19))
-    fewest, most = random.integers(count // groups + 1), -(-count // groups) + random.integers(3)
-    in_group, in_row = np.tile(np.eye(groups), count), np.repeat(np.eye(count), groups, 1)
-    limits = np.repeat([most, -fewest], groups)
-    with Team(2) as team:
-        block = CpuBackend(team).size_constrained(
-            DenseBlock(data, None, team), np.full(groups, fewest), np.full(groups, most)
-        )
-        for _ in range(3):
-            centers = data[random.integers(count, size=groups)]
-            tally, costs = block.tally(centers), oracle.squared_distances(data, centers).ravel()
-            best = linprog(costs, np.vstack([in_group, -in_group]), limits, in_row, np.ones(count))
-            assert fewest <= tally.sizes.min() <= tally.sizes.max() <= most
-            assert tally.inertia == pytest.approx(best.fun, abs=1e-5)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from swiftcluster.core.block import Block
+from swiftcluster.core.limits import GroupLimits
 from swiftcluster.core.tally import Tally
 from swiftcluster.numeric import Array
 
@@ -119,8 +120,19 @@ class Backend(Protocol):
     def cheapest_merges(self, centers: Array, inverses: Array) -> tuple[Array, Array]:
         """Each group's cheapest partner by Ward's cost, and that cost. `inverses` are 1 / W."""
 
-    def size_constrained(self, block: Block, fewest: Array, most: Array) -> Block:
-        """The same rows, assigned at the least cost that keeps each group within its limits."""
+    def limited(
+        self, block: Block, limits: GroupLimits, prices: Array | None = None, exactly: bool = True
+    ) -> Block:
+        """The same rows, assigned at the least cost that keeps each group within its limits.
+
+        `prices` are a guess to start from. The limits hold even if not `exactly`.
+        """
+
+    def prices(self, limited: Block, centers: Array) -> Array:
+        """For a block from `limited`: what each group adds to a row's squared distance."""
+
+    def unweighted(self, block: Block, rows: Array) -> Block:
+        """A block of some rows, which may repeat, without their weights."""
 
     def subsets(self, block: Block, narrow: bool) -> Callable[[Array], tuple[Block, Array | slice]]:
         """A function from row numbers to a block of those rows, and the columns that it has.

@@ -37,6 +37,11 @@ class Problem(NamedTuple):
     group_size: tuple[int, int] | None = None
     trials: int | None = None  # Candidates in a round of k-means++.
     relocates: bool = False  # Empty groups are filled as scikit-learn does; see `solver.repair`.
+    group_weight: tuple[float, float] | None = None  # For rows with weights, and no `group_size`.
+
+    @property
+    def is_limited(self) -> bool:
+        return self.group_size is not None or self.group_weight is not None
 
     @property
     def fixed(self) -> int:

@@ -12,9 +12,11 @@ import numpy as np
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.backend import BatchSupply, SearchSettings, StochasticSearch, SwapChains
 from swiftcluster.core.block import Block
+from swiftcluster.core.limits import GroupLimits
 from swiftcluster.core.tally import Tally
 from swiftcluster.cpu import minibatch
 from swiftcluster.cpu.assign import planner
+from swiftcluster.cpu.assign.exact import ExactAssigner
 from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.opening import open_block
 from swiftcluster.cpu.seeding.kmeans_plusplus import greedy_picks
@@ -79,13 +81,28 @@ class CpuBackend:
 
         return cheapest_partners(centers, inverses, self.team)
 
-    def size_constrained(self, block: Block, fewest: Array, most: Array) -> Block:
-        from swiftcluster.cpu.assign.size_constrained import LimitedAssigner
+    def limited(
+        self, block: Block, limits: GroupLimits, prices: Array | None = None, exactly: bool = True
+    ) -> Block:
+        from swiftcluster.cpu.assign.constrained.sizes import SizeAssigner
+        from swiftcluster.cpu.assign.constrained.weights import WeightAssigner
 
-        limited = functools.partial(
-            LimitedAssigner, weights=block.weights, fewest=fewest, most=most
-        )
-        return self.own(block).reassigned_by(limited, len(fewest))
+        own = self.own(block)
+
+        def assigner(direct: ExactAssigner) -> SizeAssigner:
+            made = (WeightAssigner if limits.weighted else SizeAssigner)(direct, own, limits)
+            made.exactly &= exactly
+            made.transport.prices[:-1] = 0 if prices is None else prices
+            return made
+
+        return own.reassigned_by(assigner, len(limits.floors))
+
+    def prices(self, limited: Block, centers: Array) -> Array:
+        limited.assign(centers)
+        return cast(Any, limited).assigner.prices()
+
+    def unweighted(self, block: Block, rows: Array) -> Block:
+        return open_block(self.own(block).values[rows], None, self.team, gaps=block.gaps)
 
     def subsets(self, block: Block, narrow: bool) -> Callable[[Array], tuple[Block, Array | slice]]:
         whole: Any = self.own(block)

@@ -52,6 +52,10 @@ class CpuBlock(abc.ABC):
         self._groups = 0
 
     @property
+    def assigner(self) -> Assigner | None:
+        return self._assigner
+
+    @property
     def strategy(self) -> str:
         return self._assigner.name if self._assigner else ""
 

@@ -161,14 +161,14 @@ class _OpenChunks:
         self, dataset: ChunkedDataset, store: Store, preparation: Preparation, team: Team
     ) -> None:
         if preparation.needs_knees:
-            preparation = preparation._replace(knees=knees_of(*_sample(dataset, store)))
+            preparation = preparation.with_knees(knees_of(*_sample(dataset, store)))
         rows, count, weight = ChunkJobs(preparation), dataset.count, dataset.weight
         if preparation.needs_moments:
             moments, gappy, dtype = functools.reduce(
                 lambda one, other: (one[0] + other[0], one[1] or other[1], one[2]),
                 store.each(rows.survey),
             )
-            if preparation.is_scaled and (faint := moments.faint).any():
+            if preparation.is_scaled and (faint := moments.faint[: dataset.schema.width]).any():
                 arrays.check_resolution(_extremes(store)[:, faint], "one of the columns")
             rows = ChunkJobs(preparation.fitted(moments, dtype), gappy)
         if preparation.missing == "ignore" and (rows.gappy or preparation.metric == "cosine"):
@@ -178,7 +178,7 @@ class _OpenChunks:
             if not weight:
                 raise ValueError(NOTHING_TO_MEASURE)
         self._dataset, self._store, self._rows = dataset, store, rows
-        self.preparation, shape = rows.preparation, (count, dataset.schema.width)
+        self.preparation, shape = rows.preparation, (count, preparation.width)
         self.source = ChunkedSource(store, rows, shape, weight, team)
 
     def census(self, solution: Solution) -> Census:

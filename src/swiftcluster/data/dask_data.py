@@ -258,7 +258,10 @@ def lazily(data: Any, predictor: Any, measure: str) -> Any:
         return _mapped(data, predictor.codes, predictor.code_type.type, len(predictor.stages))
     if measure == "distances":
         return _mapped(data, predictor.distances, np.float64, len(predictor.centers))
-    both = _mapped(data, functools.partial(_side_by_side, predictor), np.float64, 2)
+    count, side_by_side = predictor.count, functools.partial(_side_by_side, predictor, measure)
+    both = _mapped(data, side_by_side, np.float64, 2 * count)
+    if measure == "nearest":
+        return both[:, :count].astype(np.int32), both[:, count:]
     return both[:, 0].astype(np.int32), both[:, 1]
 
 
@@ -266,8 +269,8 @@ def _no_rows(data: Any) -> Any:
     return np.empty((0, data.shape[1]), data.dtype) if isinstance(data, da.Array) else data._meta
 
 
-def _side_by_side(predictor: Predictor, piece: Any, start: int) -> Array:
-    return np.column_stack(predictor.own_distances(piece, start))
+def _side_by_side(predictor: Predictor, measure: str, piece: Any, start: int) -> Array:
+    return np.column_stack(getattr(predictor, measure)(piece, start))
 
 
 def _mapped(data: Any, measure: Callable[[Any, int], Array], dtype: type, *width: int) -> Any:

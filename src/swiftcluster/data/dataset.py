@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from swiftcluster.compiler.team import Team
+from swiftcluster.core.limits import WeightLimitError
 from swiftcluster.core.source import Source
 from swiftcluster.core.tally import Tally
 from swiftcluster.core.values import UnusableValueError
@@ -106,9 +107,9 @@ class MemoryDataset:
         if preparation.needs_knees:
             rows = sampled_rows(*self.values.shape)
             weights = None if self.weights is None else self.weights[rows]
-            preparation = preparation._replace(knees=knees_of(self.values[rows], weights))
+            preparation = preparation.with_knees(knees_of(self.values[rows], weights))
         moments = moments_of(preparation.logged(self.values), self.weights, team)
-        if preparation.is_scaled and (faint := moments.faint).any():
+        if preparation.is_scaled and (faint := moments.faint[: self.schema.width]).any():
             arrays.check_resolution(self.values[:, faint], "one of the columns")
         return preparation.fitted(moments, self.values.dtype, arrays.is_sparse(self.values))
 
@@ -130,6 +131,8 @@ class _OpenMemory:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, UnusableValueError):
             self.preparation.name_fault(self._dataset.values)
+        elif isinstance(error, WeightLimitError) and self._prepared.kept is not None:
+            error.row = int(np.flatnonzero(self._prepared.kept)[error.row])
         elif isinstance(error, TooFewRowsError):
             arrays.check_separation(self._dataset.values)
 

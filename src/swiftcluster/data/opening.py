@@ -24,7 +24,7 @@ class Request(NamedTuple):
     column_names: Any = None
     categorical: Any = None
     gaps: bool = False  # Whether values may be missing.
-    group_size: Any = None
+    limits: Option | None = None  # The one that limits the groups' sizes or weights, if any.
     groups: int = 1
     copied: bool = False  # Whether preparing the rows makes a copy of them.
     room: kinds.Room = kinds.NO_LIMIT
@@ -44,9 +44,9 @@ class Request(NamedTuple):
         return budget_of(*self.room)
 
     def refuse_size_limits(self, what: str) -> None:
-        if self.group_size is not None:
+        if self.limits:
             raise OptionError(
-                Option("group_size"),
+                self.limits,
                 " weighs all rows against each other, so they must be in one process's "
                 f"memory; it cannot be combined with {what}",
             )
@@ -155,7 +155,7 @@ def placed(rows: EncodedRows, request: Request) -> Dataset:
         arrays.check_weights_shape(given.shape, values.count)
         weights = HeldArray(given)
     size = row_bytes(values.columns, values.dtype.itemsize, request.groups, request.copied)
-    unlimited = request.room.memory_limit is None and (at_hand or request.group_size is not None)
+    unlimited = request.room.memory_limit is None and (at_hand or request.limits is not None)
     if request.client is None and (unlimited or request.budget.holds(values.count, size)):
         matrix = arrays.by_rows(arrays.as_matrix(rows_in(values)), any_size=at_hand)
         return MemoryDataset(schema, matrix, weights and rows_in(weights).ravel())

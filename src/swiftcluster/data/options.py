@@ -10,7 +10,7 @@ from swiftcluster.errors import Option, OptionError
 
 REFINEMENTS = ("auto", "off", "standard", "thorough")
 METRICS, SCALES, MISSING = (
-    ("euclidean", "cosine"),
+    ("euclidean", "cosine", "geographic"),
     ("none", "standard", "auto"),
     ("error", "ignore"),
 )

@@ -34,13 +34,20 @@ def measured(data: Any, predictor: Measurer, measure: str, room: kinds.Room) -> 
     return collected(_of_table(data, predictor, measure, budget), budget)
 
 
+def _answers(predictor: Any, measure: str) -> int:
+    """How many numbers a row gets, if that is more than a few."""
+    if measure == "nearest":
+        return 2 * predictor.count
+    return len(predictor.centers) if measure == "distances" else 0
+
+
 def _of_stored(values: Stored, predictor: Measurer, measure: str, budget: Budget) -> Iterator[Any]:
     def job(chunk: Chunk, team: Team) -> Any:
         return getattr(predictor.on_threads(team.threads), measure)(chunk.values, chunk.start)
 
     groups = len(predictor.centers)
     size = row_bytes(values.columns, values.dtype.itemsize, groups, copied=True)
-    stream = Stream(values, None, budget, size + 24 * groups * (measure == "distances"), 0)
+    stream = Stream(values, None, budget, size + 24 * _answers(predictor, measure), 0)
     return StreamStore(stream, predictor.threads or usable_cpus(), keep=False).each(job)
 
 
@@ -50,7 +57,7 @@ def _of_table(data: Any, predictor: Measurer, measure: str, budget: Budget) -> I
 
     table, schema, start = Table(data, budget), predictor.preparation.schema, 0
     matcher, measured = Matcher(schema, table.first), getattr(predictor.for_matrices(), measure)
-    answers = len(predictor.centers) if measure == "distances" else 0
+    answers = _answers(predictor, measure)
     cells = budget.working // 24 * schema.width // (schema.width + answers)
     for clean in table:
         for matrix in matcher.matrices(clean, cells):

@@ -10,11 +10,14 @@ from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
 from swiftcluster.cpu.columns import converted
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.globe import CoordinateError, Globe
 from swiftcluster.data.long_tails import from_logarithms, logarithms
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.schema import Schema
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
+
+_SAME_PLACE = 1e-12  # In radians.
 
 
 class Prepared(NamedTuple):
@@ -51,6 +54,12 @@ class Preparation(NamedTuple):
     divisors: Array | None = None  # which is then divided by this.
     gaps: Array | None = None  # The prepared columns' means, if rows may have missing values.
     knees: Array | None = None  # Of the logarithms that come first, with scale="auto"; 0 for none.
+    globe: Globe | None = None  # With it, prepared rows and their statistics have one more column.
+
+    @property
+    def width(self) -> int:
+        """Of prepared rows."""
+        return self.schema.width + bool(self.globe)
 
     @property
     def is_scaled(self) -> bool:
@@ -67,7 +76,7 @@ class Preparation(NamedTuple):
 
     @property
     def changes_values(self) -> bool:
-        return self.metric == "cosine" or self.is_scaled
+        return self.metric != "euclidean" or self.is_scaled
 
     @property
     def needs_moments(self) -> bool:
@@ -75,9 +84,14 @@ class Preparation(NamedTuple):
 
     def logged(self, values: Matrix) -> Matrix:
         """The rows as they are before scaling, which is what `fitted` takes the moments of."""
-        if self.knees is None or not self.knees.any():
-            return values
-        return logarithms(arrays.as_dense(values), self.knees)
+        if self.knees is not None and self.knees.any():
+            values = logarithms(arrays.as_dense(values), self.knees)
+        return self.globe.embedded(arrays.as_dense(values)) if self.globe else values
+
+    def with_knees(self, knees: Array) -> Self:
+        """Coordinates never get a logarithm."""
+        places = np.isin(np.arange(len(knees)), self.globe or ())
+        return self._replace(knees=np.where(places, 0, knees))
 
     def fitted(self, moments: Moments, dtype: np.dtype[Any], sparse: bool = False) -> Self:
         """With the statistics of the rows to be clustered."""
@@ -89,9 +103,13 @@ class Preparation(NamedTuple):
         if self.is_scaled:
             # Scaling a rare category's column would let a few rows outweigh everything else.
             one_hot, deviations = self.schema.one_hot, moments.deviations
+            one_hot = np.append(one_hot, False) if self.globe else one_hot
             # Rounding noise is kept as small as it is beside the column's own size.
             idle = np.where(deviations, np.maximum(1, abs(means)), 1)
             divisors = np.where(one_hot, 1, np.where(moments.constant(dtype), idle, deviations))
+            if self.globe:  # A place is one feature, so its axes share a scale.
+                spread = np.linalg.norm(deviations[self.globe.axes])
+                divisors[self.globe.axes] = spread if spread > _SAME_PLACE else 1
             # A shift changes no Euclidean distance, and would fill a sparse matrix.
             offsets = None if sparse else np.where(one_hot, 0, means)
             means = (means if offsets is None else means - offsets) / divisors
@@ -139,6 +157,13 @@ class Preparation(NamedTuple):
         """`name` is that of the option which gave them."""
         if not self.changes_values:
             return centers
+        if self.globe:
+            try:
+                self.globe.check(centers)
+            except CoordinateError as error:
+                raise OptionError(
+                    f"centre {error.row} of ", Option(name), f" {error.fault}"
+                ) from None
         prepared, kept = self._converted(centers, Team(1))
         if kept is not None:
             raise OptionError(
@@ -149,17 +174,21 @@ class Preparation(NamedTuple):
 
     def restore_centers(self, centers: Array) -> Array:
         """In the data's own units."""
-        if self.divisors is None:
-            return centers
-        centers = centers * self.divisors + (0 if self.offsets is None else self.offsets)
+        if self.divisors is not None:
+            centers = centers * self.divisors + (0 if self.offsets is None else self.offsets)
+        if self.globe:
+            centers = self.globe.restored(centers)
         return centers if self.knees is None else from_logarithms(centers, self.knees)
 
     def name_fault(self, values: Matrix, start: int = 0) -> None:
         """Raises an error with the row and column of a value that a kernel could not measure."""
         columns, gaps = self.schema.origins, self.missing == "ignore"
         arrays.check_values(values, "the data", columns, gaps=gaps, start=start)
+        if self.globe:
+            self.globe.check(arrays.as_dense(values), start)
         if self.divisors is not None:
             scaled = self._replace(metric="euclidean")._converted(values, Team(1))[0]
+            scaled = scaled[:, :-1] if self.globe else scaled
             arrays.check_values(scaled, "the data, once scaled,", columns, gaps=gaps, start=start)
 
     @property
@@ -169,6 +198,11 @@ class Preparation(NamedTuple):
 
     def _converted(self, values: Matrix, team: Team) -> tuple[Matrix, Array | None]:
         """Scaled and normalized rows; and which have a direction, unless all do."""
+        if self.metric == "geographic":
+            points = self.logged(values)
+            if self.missing == "ignore" and (unknown := np.isnan(points[:, 0])).any():
+                return points, ~unknown
+            return points, None
         if arrays.is_sparse(values):
             with np.errstate(all="ignore"):
                 return self._sparse(values)

@@ -76,7 +76,7 @@ def descend(
         stalled = change is not None and change <= 0
         if repaired:  # Repair can undo a rounded mean for ever.
             still = stalled
-        elif stalled and problem.group_size is not None:  # Tied rows can trade places for ever.
+        elif stalled and problem.is_limited:  # Tied rows can trade places for ever.
             still = still or _no_group_gains(tally, centers, following)
         reason = StopReason.CONVERGED if still and change is not None else None
         shift = math.inf if limits.shift is None else float(np.square(following - centers).sum())

@@ -140,7 +140,7 @@ def _on_all_rows(
         if (given or seeds_from_all_rows(source, problem.groups)) and not source.sparse:
             # What no refinement gives, so as never to do worse. The record leaves it out where
             # that would seem to break the caller's limits.
-            on_record = not problem.limits.spell_out_descent and problem.group_size is None
+            on_record = not problem.limits.spell_out_descent and not problem.is_limited
             plain = descend(source, centers, run._replace(observer=observer) if on_record else run)
             centers, history = plain.following, plain.history if on_record else []
         observer.noted(note)

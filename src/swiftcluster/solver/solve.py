@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from swiftcluster import clock
-from swiftcluster.core.problem import Iteration, Problem, Run
+from swiftcluster.core.problem import Iteration, Run
 from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.numeric import Array
 from swiftcluster.solver.lloyd import Descent, descend, recounted
-from swiftcluster.solver.repair import assign_to_all
+from swiftcluster.solver.limits import check_limits, limited_gain, prices_of, within_limits
 from swiftcluster.solver.search import Start, carry_out, plan_for
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Solution(NamedTuple):
     tie_order: Array  # Of centres equally near a row, the one that comes first here wins.
     history: tuple[Iteration, ...]
     reason: StopReason
+    prices: Array | None = None  # Under limits, what each group adds to a squared distance.
 
 
 def solve(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Solution:
@@ -40,17 +41,9 @@ def solve(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> S
     return solution
 
 
-def _within_limits(source: Source, problem: Problem, fewest: int, most: int) -> Source:
-    if source.whole is None:
-        raise ValueError("size limits weigh all rows against each other, so they must be in memory")
-    floors = np.full(problem.groups, max(fewest, 1))
-    floors[: problem.fixed] = fewest
-    ceilings = np.full(problem.groups, min(most, source.count))
-    return source.holding(source.backend.size_constrained(source.whole, floors, ceilings))
-
-
 def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> Descent:
     """Seeds, refines, and makes the last descent."""
+    check_limits(source, run.problem)
     plan = plan_for(source, run)
     if checkpoint and checkpoint.saved:
         centers, history = checkpoint.saved
@@ -59,12 +52,11 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
     else:
         start = carry_out(plan, source, run, checkpoint)
     problem, (centers, counted, earlier) = run.problem, start
-    run = run._replace(
-        problem=problem._replace(limits=problem.limits._replace(least_gain=plan.least_gain))
-    )
-    if problem.group_size is not None:
-        centers = assign_to_all(source, centers, problem).centers
-        source = _within_limits(source, problem, *problem.group_size)
+    least_gain = max(plan.least_gain, limited_gain(source, problem))
+    run = run._replace(problem=problem._replace(limits=problem.limits._replace(least_gain=least_gain)))
+    if problem.is_limited:
+        may_move = problem.refinement != "off" and not (checkpoint and checkpoint.saved)
+        (source, centers), counted = within_limits(source, centers, run, may_move), None
     last = descend(source, centers, run, checkpoint=checkpoint, counted=counted)
     return last._replace(history=[*earlier, *last.history]) if earlier else last
 
@@ -79,6 +71,7 @@ def finished(descent: Descent, run: Run) -> Solution:
     rank[: problem.groups if isinstance(problem.start, np.ndarray) else problem.fixed] = -np.inf
     order = rank.argsort(kind="stable")
     numbers = order.argsort().astype(np.int32)
+    prices = prices_of(source, descent.centers, problem)
     return Solution(
         source.labels(descent.centers, numbers),
         descent.centers.take(order, 0),
@@ -90,4 +83,5 @@ def finished(descent: Descent, run: Run) -> Solution:
         numbers,
         tuple(descent.history),
         descent.reason,
+        None if prices is None else prices[order],
     )

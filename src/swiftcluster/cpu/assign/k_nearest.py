@@ -27,11 +27,13 @@ from swiftcluster.compiler.simd import (
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
 from swiftcluster.compiler.team import part_size
+from swiftcluster.compiler.variants import GENERAL, crossed
 from swiftcluster.cpu.assign.exact import ExactAssigner, distances_from
 from swiftcluster.cpu.assign.planner import screen_bits
 from swiftcluster.cpu.buffers import allocate
 from swiftcluster.cpu.codes import Codes, encode, new_codes
 from swiftcluster.cpu.frame import frame_of
+from swiftcluster.cpu.layouts import FRAMED_CENTERS, PLAIN, few
 from swiftcluster.cpu.panels import (
     ROW_LIMIT,
     TILE,
@@ -54,6 +56,8 @@ _NARROW = 8  # Columns up to which the definition is as quick as a screen.
 _WORTH_CODING = 50_000  # Nanoseconds.
 _PROBED = 8 * LANES  # Rows that show whether 8 bits are fine enough.
 _SORTED_AT_ONCE = 1 << 20
+_SHAPE = [{"vectors": 2}]
+DEFINITION_CASES = [few(np.float64, 3), *PLAIN, *GENERAL]  # Places have three columns.
 _DEAREST = 1e30  # A higher price is screened as this, which rules out no more than it would.
 
 
@@ -62,7 +66,7 @@ class Ranking(Record):
 
     groups: int
     count: int
-    prices: Array  # Padded with zeros to `slots`.
+    prices: Array  # Longer than `slots`. Entries past the groups have no effect.
     ids: Array  # n x `count`, cheapest first. Of equal costs the lower id comes first.
     squares: Array  # Their squared distances, without prices.
     slots: int
@@ -163,7 +167,7 @@ def rank_costs(ranking: Ranking, row: int, worker: int) -> None:
         ranking.squares[place] = lines[squares + ranking.ids[place]]
 
 
-@Kernel
+@Kernel.for_cases(DEFINITION_CASES)
 def rank_exactly(
     rows: Rows, by_column: Array, ranking: Ranking, size: int, part: int, worker: int
 ) -> None:
@@ -172,7 +176,7 @@ def rank_exactly(
         rank_costs(ranking, row, worker)
 
 
-@Kernel
+@Kernel.for_cases(GENERAL)
 def all_squares(
     rows: Rows, by_column: Array, groups: int, first: int, out: Array, width: int, part: int
 ) -> None:
@@ -180,7 +184,7 @@ def all_squares(
         store(out, part * width + slot, distances_from(rows, first + part, by_column, groups, slot))
 
 
-@Kernel
+@Kernel.for_cases(crossed(FRAMED_CENTERS, _SHAPE))
 def code_centers(panels: Panels, centers: Rows, part: int, worker: int) -> None:
     first = part * LANES
     picks = minimum(lane_numbers(LANES) + first, centers.count - 1)
@@ -240,7 +244,7 @@ def _highest_score(codes: Codes, place: int, margin: Array, square: float) -> fl
     return INFINITY
 
 
-@Kernel
+@Kernel.for_cases(crossed([*PLAIN, *GENERAL], _SHAPE))
 def rank_by_screen(
     rows: Rows,
     centers: Array,
@@ -301,7 +305,7 @@ class KNearest:
         self.ranking = Ranking(
             groups=groups,
             count=count,
-            prices=np.zeros(slots),
+            prices=np.zeros(slots + 1),
             ids=allocate(rows.count * count, np.int32),
             squares=allocate(rows.count * count, np.float64),
             slots=slots,
@@ -309,6 +313,7 @@ class KNearest:
             lines=allocate(2 * workers * stride, np.float64),
             listed=allocate(workers * stride, np.int32),
         )
+        self.answer = self.ranking.ids.reshape(-1, count), self.ranking.squares.reshape(-1, count)
         self._direct, self._keep, self._coded = direct, keep, False
         self._screen: PricedScreen | None = None
 
@@ -317,7 +322,7 @@ class KNearest:
         direct, ranking = self._direct, self.ranking
         if prices is not None:
             ranking.prices[: ranking.groups] = prices
-        ids, squares = (out.reshape(-1, ranking.count) for out in (ranking.ids, ranking.squares))
+        ids, squares = self.answer
         if ranking.count > _MOST_RANKED:
             self._sort(centers, ids, squares)
         elif self._screened:
