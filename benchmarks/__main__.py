@@ -25,12 +25,14 @@ _SEARCH_WORKLOADS = [
     )
 ]
 _VECTORS = "product", "residual", "index", "palettes", "small_tables"
+_LIMITS = "nearest", "balanced", "assignment", "territories"
 _OWN_MODULES = "start_up", "sweep", "dropin", "options", "command_line", "images", "large"
 BENCHMARKS = (
     {name: ("speed", name) for name in _SPEED}
     | {name: ("quality", name) for name in _QUALITY}
     | {f"search.{name}": ("search", name) for name in _SEARCH}
     | {f"vectors.{name}": ("vectors", name) for name in _VECTORS}
+    | {f"limits.{name}": ("limits", name) for name in _LIMITS}
     | {name: (name, "run") for name in _OWN_MODULES}
 )
 
@@ -38,7 +40,7 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument(
     "names",
     nargs="*",
-    help=f"all by default: {', '.join(BENCHMARKS)}; search and vectors are all their parts",
+    help=f"all by default: {', '.join(BENCHMARKS)}; search, vectors and limits are all their parts",
 )
 parser.add_argument("--data", type=Path, help="a folder of real data sets, searched by file name")
 parser.add_argument("--quick", action="store_true", help="a tenth of the rows, and fewer cases")
@@ -52,7 +54,7 @@ parser.add_argument("--baseline", type=Path, help="another version's src, for se
 
 if __name__ == "__main__":
     options = parser.parse_args()
-    if unknown := set(options.names) - {*BENCHMARKS, "search", "vectors"}:
+    if unknown := set(options.names) - {*BENCHMARKS, "search", "vectors", "limits"}:
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     if options.baseline and not (options.baseline / "swiftcluster").is_dir():
         parser.error(f"{options.baseline} does not hold the package swiftcluster")

@@ -1,5 +1,6 @@
 """`Clustering`: the result of a run."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -88,6 +89,13 @@ class Clustering:
     def weights(self) -> Array:
         """Each group's total weight."""
         return self._solution.weights
+
+    @property
+    def typical_distance(self) -> float:
+        """The root mean square distance from rows to their centres, as `own_distances` has it."""
+        on_globe = self._preparation.metric == "geographic"
+        squares = float(self._solution.squares.sum()) if on_globe else self.inertia
+        return math.sqrt(max(squares, 0) / self.total_weight)
 
     @property
     def prices(self) -> Array | None:

@@ -109,7 +109,7 @@ class ClusterModel:
         refinement: str = "auto",
         weights: Any = None,
         metric: str = "euclidean",
-        coordinates: tuple[str, str] | None = None,
+        coordinates: Iterable[str] | None = None,
         scale: str = "none",
         missing: str = "error",
         categorical: Any = None,

@@ -16,6 +16,7 @@ from swiftcluster.core.problem import Iteration
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.data import options
 from swiftcluster.data.dataset import ColumnFigures
+from swiftcluster.data.globe import Globe
 from swiftcluster.data.moments import Moments
 from swiftcluster.data.names import group_names
 from swiftcluster.data.predictor import Predictor
@@ -57,11 +58,11 @@ class _OtherFileError(ValueError):
 
 
 def write(file: IO[bytes], saved: Saved) -> None:
-    preparation = saved.preparation
+    preparation, priced = saved.preparation, saved.solution.prices is not None
+    coding, globe = preparation.schema.coding, preparation.globe
+    newer = preparation.scale == "auto", coding, saved.names, globe, priced
     header = {
-        "version": 2
-        if preparation.scale == "auto" or preparation.schema.coding or saved.names
-        else 1,
+        "version": 2 if any(newer) else 1,
         "groups": len(saved.centers),
         "inertia": saved.solution.inertia,
         "iterations": len(saved.solution.history),
@@ -84,6 +85,9 @@ def write_quantizer(file: IO[bytes], saved: SavedQuantizer) -> None:
         "codebooks": np.stack([stage.centers for stage in saved.stages]),
         "tie_order": np.stack([stage.tie_order for stage in saved.stages]),
     }
+    if any(stage.prices is not None for stage in saved.stages):
+        free = np.zeros(len(saved.stages[0].centers))
+        arrays["prices"] = np.stack([free if s.prices is None else s.prices for s in saved.stages])
     _write(file, header, saved.preparation, arrays.items())
 
 
@@ -106,6 +110,7 @@ def _write(
         "columns": preparation.schema.names,
         "categories": preparation.schema.categories or {},
         **(preparation.schema.coding._asdict() if preparation.schema.coding else {}),
+        **({"coordinates": preparation.globe} if preparation.globe else {}),
         "metric": preparation.metric,
         "scale": preparation.scale,
         "missing": preparation.missing,
@@ -131,9 +136,12 @@ def _type_of(name: str) -> str:
 def _arrays(saved: Saved) -> Iterator[tuple[str, Array | None]]:
     solution, preparation, figures = saved.solution, saved.preparation, saved.figures
     yield from (("centers", saved.centers), ("means", saved.means))
-    yield "prepared_centers", solution.centers if preparation.is_scaled else None
+    yield (
+        "prepared_centers",
+        solution.centers if preparation.is_scaled or preparation.globe else None,
+    )
     yield "prepared_means", solution.means if preparation.changes_values else None
-    for name in ("tie_order", "sizes", "weights", "squares"):
+    for name in ("tie_order", "sizes", "weights", "squares", "prices"):
         yield name, getattr(solution, name)
     yield "history", np.reshape(solution.history, (-1, 2))
     if figures:
@@ -219,7 +227,12 @@ def _preparation(archive: zipfile.ZipFile, header: dict[str, Any]) -> Preparatio
     metric = options.one_of(header["metric"], options.METRICS, "metric")
     scale = options.one_of(header["scale"], options.SCALES, "scale")
     missing = options.one_of(header["missing"], options.MISSING, "missing")
-    scaled, width = scale != "none", schema.width
+    globe = Globe(*header["coordinates"]) if "coordinates" in header else None
+    if globe and any(type(at) is not int or not 0 <= at < schema.width for at in globe):
+        raise ValueError("coordinates does not agree with the columns")
+    if metric == "geographic" and (sorted(globe or ()), schema.width, scale) != ([0, 1], 2, "none"):
+        raise ValueError("the columns do not suit the metric")
+    scaled, width = scale != "none", schema.width + bool(globe)
     preparation = Preparation(
         schema,
         metric,
@@ -228,7 +241,8 @@ def _preparation(archive: zipfile.ZipFile, header: dict[str, Any]) -> Preparatio
         offsets=array("offsets", width) if scaled and "offsets" in header["arrays"] else None,
         divisors=array("divisors", width) if scaled else None,
         gaps=array("gaps", width) if missing == "ignore" and metric == "euclidean" else None,
-        knees=array("knees", width) if scale == "auto" else None,
+        knees=array("knees", schema.width) if scale == "auto" else None,
+        globe=globe,
     )
     if preparation.knees is not None and (preparation.knees < 0).any():
         raise ValueError("knees is negative")
@@ -242,13 +256,15 @@ def _quantizer(archive: zipfile.ZipFile, header: dict[str, Any]) -> SavedQuantiz
     count, groups = (options.positive_count(header[name], name) for name in ("codebooks", "groups"))
     product = options.one_of(header["quantizer"], ("product", "residual"), "quantizer") == "product"
     width, spare = divmod(preparation.schema.width, count if product else 1)
-    if spare or preparation.missing != "error":
+    if spare or preparation.missing != "error" or preparation.globe:
         raise ValueError("the codebooks do not suit the columns")
+    priced = "prices" in header["arrays"]
     stages = [
-        Predictor(Preparation(Schema(width)), centers, tie_order, None)
-        for centers, tie_order in zip(
+        Predictor(Preparation(Schema(width)), centers, tie_order, None, prices)
+        for centers, tie_order, prices in zip(
             _array(archive, "codebooks", count, groups, width),
             _tie_order(archive, count, groups),
+            _array(archive, "prices", count, groups) if priced else [None] * count,
             strict=True,
         )
     ]
@@ -258,13 +274,13 @@ def _quantizer(archive: zipfile.ZipFile, header: dict[str, Any]) -> SavedQuantiz
 def _parsed(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
     preparation, array = _preparation(archive, header), functools.partial(_array, archive)
     groups, width = options.positive_count(header["groups"], "groups"), preparation.schema.width
-    scaled = preparation.is_scaled
+    scaled, prepared = preparation.is_scaled or preparation.globe, preparation.width
     centers, means = array("centers", groups, width), array("means", groups, width)
     history = array("history", header["iterations"], 2)
     solution = Solution(
         labels=None,
-        centers=array("prepared_centers", groups, width) if scaled else centers,
-        means=array("prepared_means", groups, width) if preparation.changes_values else means,
+        centers=array("prepared_centers", groups, prepared) if scaled else centers,
+        means=array("prepared_means", groups, prepared) if preparation.changes_values else means,
         sizes=array("sizes", groups),
         weights=array("weights", groups),
         squares=array("squares", groups),
@@ -272,6 +288,7 @@ def _parsed(archive: zipfile.ZipFile, header: dict[str, Any]) -> Saved:
         tie_order=_tie_order(archive, groups),
         history=tuple(map(Iteration._make, history.tolist())),
         reason=StopReason(header["stop_reason"]),
+        prices=array("prices", groups) if "prices" in header["arrays"] else None,
     )
     figures = None
     if _FIGURES[0] in header["arrays"]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from swiftcluster.choosing.scores import Score, Scorer
 from swiftcluster.clustering import Clustering
 from swiftcluster.core.problem import SILENT, Observer, Run
+from swiftcluster.data.balance import LIMIT_OPTIONS
 from swiftcluster.data.options import positive_count
 from swiftcluster.diagnostics import Diagnostics
 from swiftcluster.errors import Option, OptionError
@@ -62,7 +63,7 @@ def choose_number_of_groups(
     3
 
     Args:
-        options: Those of `ClusterModel`, but for starting centres, `group_size` and `checkpoint`.
+        options: Those of `ClusterModel`, but for starting centres, limits and `checkpoint`.
     """
     wanted = _checked(candidates, options)
     model = ClusterModel(data, wanted[0], **options)
@@ -95,9 +96,9 @@ def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:
         raise ValueError("there are no candidates; give some, such as range(2, 21)")
     if not isinstance(options.get("initialization_rule", ""), str):
         raise ValueError("starting centres settle the number of groups; name a rule instead")
-    if options.get("group_size") is not None:
+    if limited := [name for name in LIMIT_OPTIONS if options.get(name) is not None]:
         raise OptionError(
-            Option("group_size"),
+            Option(limited[0]),
             " cannot be combined with choosing k, since the limits would decide the "
             "scores; choose k first, then fit with the limits",
         )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _RULES = ("av", "forgy", "random_partitions")
 _CODEBOOK = 256  # The default -k of a quantizer.
-_COUNT = click.IntRange(min=1)
+_COUNT, _WEIGHT = click.IntRange(min=1), click.FloatRange(min=0)
 
 
 def _groups(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -61,9 +61,8 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
 )
 @click.option(
     "--metric",
-    type=click.Choice(["euclidean", "cosine"]),
-    default="euclidean",
-    help="Cosine groups rows by direction.",
+    type=click.Choice(["euclidean", "cosine", "geographic"]),
+    help="Cosine groups rows by direction. Geographic is the default for latitude and longitude.",
 )
 @click.option(
     "--missing",
@@ -73,6 +72,14 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
 )
 @click.option("--min-size", type=click.IntRange(min=0), metavar="N", help="Fewest rows in a group.")
 @click.option("--max-size", type=_COUNT, metavar="N", help="Most rows in a group.")
+@click.option("--min-weight", type=_WEIGHT, metavar="W", help="Least total weight in a group.")
+@click.option("--max-weight", type=_WEIGHT, metavar="W", help="Most total weight in a group.")
+@click.option(
+    "--balance",
+    type=click.FloatRange(0, 1),
+    metavar="F",
+    help="Keep groups within this fraction of an equal share.",
+)
 @click.option(
     "--max-groups",
     type=click.IntRange(min=2),
@@ -135,6 +142,7 @@ def fit(
     """
     from swiftcluster.atomic import writing
     from swiftcluster.cli import outputs
+    from swiftcluster.cli.places import NO_PLACES, place_settings
     from swiftcluster.cli.progress import Progress
     from swiftcluster.cli.running import cluster, loaded_for
     from swiftcluster.cli.workers import connected
@@ -174,12 +182,17 @@ def fit(
             outputs.check_form(table, form)
             labels = columns_named(table.first.batch, options["report_columns"])
             loaded = loaded_for(table, options)
+            geojson = form and form.kind == "geojson"
+            if geojson and not place_settings(loaded, options["metric"], options["scale"]):
+                raise ValueError(NO_PLACES)
             progress.show("Clustering")
             clustering, selection = cluster(loaded, options | {"client": client}, progress)
         progress.show("Describing the groups")
         findings = Findings(loaded, clustering, selection, scale_given=bool(options["scale"]))
         if output and form:
-            for done in outputs.write_rows(table, findings.grouped(), output, form, drafts):
+            for done in outputs.write_rows(
+                table, findings.grouped(), output, form, drafts, clustering
+            ):
                 progress.show("Writing", done / loaded.outline.count)
         if model:
             from swiftcluster import model_file

@@ -39,13 +39,25 @@ def check_form(table: Table, form: Form | None) -> None:
 
 
 def write_rows(
-    table: Table, grouped: Iterable[Answered], name: str, form: Form, drafted: dict[str, Path]
+    table: Table,
+    grouped: Iterable[Answered],
+    name: str,
+    form: Form,
+    drafted: dict[str, Path],
+    clustering: Any = None,
 ) -> Iterator[int]:
     """Writes a table with its groups, and yields the rows done as it goes."""
     encodings = {each.batch.encoding if each.batch.delimiter else "utf-8" for each in table.held}
     if len(encodings - {None}) > 1:
         form = form._replace(encoding="utf-8-sig")
-    if name != STANDARD_STREAM:
+    if form.kind == "geojson":
+        from swiftcluster.cli.places import features_of
+        from swiftcluster.formats.geojson import write_features
+
+        features = features_of(clustering)
+        with writing(drafted[name], name) as stream:
+            yield from write_features(grouped, stream, form, table.batches, *features)
+    elif name != STANDARD_STREAM:
         with writing(drafted[name], name) as stream:
             yield from write_table(grouped, stream, form, table.batches)
     elif sys.stdout.isatty():

@@ -73,13 +73,12 @@ def naming_rows(outline: Outline, balanced: bool = False) -> Iterator[None]:
 
 
 def features_of(
-    clustering: Clustering,
+    clustering: Clustering | None,
 ) -> tuple[Callable[[CleanBatch], list[Position]], list[tuple[Position, dict[str, Any]]]]:
     """For GeoJSON: how to find a batch's positions, and the centres with their properties."""
-    preparation = clustering.predictor.preparation
-    if not preparation.globe:
+    if clustering is None or not (globe := clustering.predictor.preparation.globe):
         raise ValueError(NO_PLACES)
-    columns, known = list(preparation.globe), preparation.schema.columns
+    columns, known = list(globe), clustering.columns
 
     def positions(clean: CleanBatch) -> list[Position]:
         batch = clean.batch

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="FILE", help="By default, CSV on standard output.")
 @groups_only_option
 @click.option("--json", "as_json", is_flag=True, help="Print the numbers of rows in each group.")
+@click.option("--balanced", is_flag=True, help="Keep the balance of a fit with limits.")
 @reading_options
 def predict(
     model: str,
@@ -26,6 +27,7 @@ def predict(
     output: str | None,
     groups_only: bool,
     as_json: bool,
+    balanced: bool,
     reading: "ReadOptions",
     threads: int | None,
     memory_limit: str | None,
@@ -37,6 +39,7 @@ def predict(
     """
     from swiftcluster import Clustering, load
     from swiftcluster.cli import outputs
+    from swiftcluster.cli.places import naming_rows
     from swiftcluster.cli.progress import Progress
     from swiftcluster.data.table import Table
     from swiftcluster.explain.prediction import Prediction
@@ -62,13 +65,14 @@ def predict(
         progress.show("Finding each row's group")
         table = Table(found, budget, reading)
         outputs.check_form(table, form)
-        prediction = Prediction(table, clustering)
-        if output and form:
-            for done in outputs.write_rows(table, prediction, output, form, drafts):
-                progress.show(f"Writing: {counted(done, 'row')}")
-        else:
-            for _ in prediction:
-                pass
+        prediction = Prediction(table, clustering, balanced)
+        with naming_rows(prediction.outline):
+            if output and form:
+                for done in outputs.write_rows(table, prediction, output, form, drafts, clustering):
+                    progress.show(f"Writing: {counted(done, 'row')}")
+            else:
+                for _ in prediction:
+                    pass
     rows, sizes, notes = prediction.outline.count, prediction.sizes.tolist(), prediction.notes
     ungrouped = rows - sum(sizes)
     if as_json:

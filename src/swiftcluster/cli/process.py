@@ -19,7 +19,11 @@ from swiftcluster.atomic import remove_drafts
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.wording import printable
 
-_FLAGS = {"group_size": "--min-size or --max-size", "initialization_rule": "--init"}
+_FLAGS = {
+    "group_weight": "--min-weight or --max-weight",
+    "group_size": "--min-size or --max-size",
+    "initialization_rule": "--init",
+}
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _GRACE_SECONDS = 0.4  # How long a command may take to end by itself after a signal.
 _interrupt_reported = threading.Event()

@@ -32,6 +32,7 @@ from swiftcluster.wording import counted, listed, printable
 _SUITED = {
     *("files", "groups", "parts", "levels", "output", "groups_only", "model", "as_json"),
     *("columns", "exclude", "categorical", "weights", "scale", "metric", "min_size", "max_size"),
+    *("min_weight", "max_weight", "balance"),
     *("init", "refinement", "max_iterations", "min_change", "seed", "diagnostics"),
     *("scheduler", "workers", "threads", "memory_limit", "scratch"),
 }

@@ -41,11 +41,10 @@ def figure(weight: float) -> str:
     return f"{weight:,.12g}"
 
 
-def _outwards(total: float, up: bool) -> float:
-    """Five digits, strictly beyond a sum unless that is whole and so has no rounding in it."""
-    loose = total if total.is_integer() else total * (1 + (1e-9 if up else -1e-9))
+def _outwards(total: float, rounding: float, up: bool) -> float:
+    """Five digits, beyond a sum and its relative rounding."""
     context = decimal.Context(5, decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR)
-    return float(context.create_decimal_from_float(loose))
+    return float(context.create_decimal_from_float(total * (1 + rounding if up else 1 - rounding)))
 
 
 class WeightLimitError(ValueError):
@@ -73,7 +72,8 @@ class WeightLimitError(ValueError):
     @classmethod
     def of(cls, cause: str | None, weights: Array, groups: int) -> "WeightLimitError":
         totals = np.bincount(evenly_packed(weights, groups), weights, groups)
-        workable = _outwards(float(totals.min()), False), _outwards(float(totals.max()), True)
+        rounding, ends = 1e-9 * bool((weights % 1).any()), np.sort(totals).tolist()
+        workable = _outwards(ends[0], rounding, False), _outwards(ends[-1], rounding, True)
         row = int(weights.argmax())
         return cls(cause, row, float(weights[row]), math.fsum(totals) / groups, workable)
 

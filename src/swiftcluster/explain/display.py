@@ -92,6 +92,8 @@ def tables(summary: "Summary", most_groups: int | None, most_columns: int | None
         ["nearest", *(str(other) if other >= 0 else "-" for other in summary.nearest[groups])],
         ["distance", *_numbers(summary.nearest_distances[groups])],
     ]
+    if summary.metric == "geographic":
+        of_groups[-3][0], of_groups[-1][0] = "spread km", "distance km"
     if (summary.weights != summary.sizes).any():
         of_groups.insert(2, ["weight", *_numbers(summary.weights[groups])])
     of_columns = [["group", *labels, "overall", "deviation", "explained"]]
@@ -129,7 +131,9 @@ def _headline(summary: "Summary", shown: int) -> str:
     text = f"{counted(rows, 'row')} in {counted(groups, 'group')}"
     if not math.isnan(summary.variance_explained):
         text += f", explaining {percent(summary.variance_explained)} of the variance"
-    if summary.metric == "cosine":
+    if summary.metric == "geographic":
+        text += ". Distances are in kilometres"
+    elif summary.metric == "cosine":
         text += ". Distances are between rows of length 1"
     elif summary.scale != "none":
         text += ". Distances are in standard deviations"

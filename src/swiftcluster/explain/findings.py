@@ -1,6 +1,7 @@
 """What a fit found in a table, in words and as plain data."""
 
 import functools
+import shlex
 import textwrap
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -9,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from swiftcluster.data.loading import Loaded
+from swiftcluster.explain.display import brief
 from swiftcluster.explain.outliers import (
     first_row_in,
     gaps_by_group,
     moments_without,
     outlying_groups,
 )
+from swiftcluster.explain.places import place_text
 from swiftcluster.formats.writing import Grouped
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import HeldArray, rows_from, rows_in
@@ -60,7 +63,7 @@ class Findings:
             self.notes.append(self._outlying_note())
         variances = np.nan_to_num(self.summary.deviations) ** 2
         unscaled = self.summary.scale == "none" and not scale_given and len(variances) > 1
-        if unscaled and variances.max() > _DOMINANT * variances.sum():
+        if unscaled and not self.summary.globe and variances.max() > _DOMINANT * variances.sum():
             self.notes.append(
                 f"{shortened(self.summary.columns[variances.argmax()], 40)} has nearly all the "
                 "variance, and so decides the groups; if the columns have different units, use "
@@ -131,7 +134,8 @@ class Findings:
         one_hot = self.clustering.predictor.preparation.schema.one_hot
         # That a category is rare in a group says less than which one is common.
         strengths = np.where(one_hot, contrasts, np.abs(contrasts))
-        words = []
+        words, globe = [], list(self.summary.globe or ())
+        strengths[globe] = 0
         for place in np.argsort(-strengths, kind="stable")[:_TRAITS]:
             if strengths[place] < _NOTABLE:
                 break
@@ -141,6 +145,8 @@ class Findings:
             else:
                 very = "very " * bool(strengths[place] >= _STRIKING)
                 words.append(f"{very}{'high' if contrasts[place] > 0 else 'low'} {name}")
+        if globe and not np.isnan(middle := self.summary.means[group, globe]).any():
+            words.append(f"around {place_text(*middle)}")
         return ", ".join(words) or "near the average in every column"
 
     def preface(self, most_notes: int | None = None) -> list[str]:
@@ -163,9 +169,11 @@ class Findings:
         if by_reason:
             parts = [f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items()]
             lines.append(f"Left out: {'; '.join(parts)}.")
+        if self.summary.globe:
+            lines.append(self._on_places())
         if self.summary.scale != "none":
             lines.append("Columns are standardised (see --scale); means are in the original units.")
-        else:
+        elif not self.summary.globe:
             lines.append("Numbers are used as they are, not standardised (see --scale).")
         notes = self.notes
         if most_notes and len(notes) > most_notes:  # Those on the groups come last.
@@ -173,6 +181,19 @@ class Findings:
             skipped = f"({counted(len(notes) - 2 * half, 'more note')}: see --json or --report.)"
             notes = [*notes[:half], skipped, *notes[-half:]]
         return lines + notes + ([self.selection.explanation] if self.selection else [])
+
+    def _on_places(self) -> str:
+        latitude, longitude = (self.summary.columns[at] for at in self.summary.globe or ())
+        if self.summary.metric == "geographic":
+            return (
+                f"{latitude} and {longitude} are latitude and longitude (see --metric). Rows are "
+                f"{brief(self.clustering.typical_distance)} km from their centres, as a root mean "
+                "square."
+            )
+        return (
+            f"{latitude} and {longitude} count as one feature, a place on the globe. To group by "
+            f"place alone, in kilometres, add --columns {shlex.quote(f'{latitude},{longitude}')}."
+        )
 
     def as_text(self, width: int) -> str:
         def folded(line: str, indent: int) -> str:
@@ -211,7 +232,9 @@ class Findings:
             "metric": summary.metric,
             "groups": len(clustering.sizes),
             "sizes": clustering.sizes,
+            "weights": summary.weights,
             "shares": summary.shares,
+            "spreads": summary.spreads,
             "means": clustering.means,
             "overall_means": summary.overall_means,
             "traits": [self.traits(group) for group in range(len(clustering.sizes))],

@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 class Prediction:
     """Iterating reads the table, and fills in `outline`, `sizes` and `notes`."""
 
-    def __init__(self, table: Table, clustering: "Clustering") -> None:
-        self._table, self._predictor = table, clustering.predictor.for_matrices()
+    def __init__(self, table: Table, clustering: "Clustering", balanced: bool = False) -> None:
+        predictor = clustering.balanced_predictor if balanced else clustering.predictor
+        self._table, self._predictor = table, predictor.for_matrices()
         schema, threads = clustering.predictor.preparation.schema, self._predictor.threads
         self._matcher = Matcher(schema, table.first, strict=False, threads=threads)
         self.outline, self.sizes = self._matcher.outline, np.zeros(len(clustering.sizes), np.int64)
-        self._spread = np.sqrt(clustering.inertia / clustering.total_weight)
+        self._spread = clustering.typical_distance
         self._far = 0
 
     @property

@@ -9,8 +9,10 @@ from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.dense import DenseBlock
 from swiftcluster.data import arrays, options
 from swiftcluster.data.dataset import ColumnFigures
+from swiftcluster.data.globe import kilometres
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.explain import display
+from swiftcluster.explain.places import describe_coordinates
 from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
@@ -19,7 +21,8 @@ class Summary:
     """Figures that describe the groups. It prints as text, and shows as a table in a notebook.
 
     Rows count by their weights throughout, except in `sizes`. Distances are in the space that was
-    clustered; means and deviations are in the data's own units. An undefined figure is NaN.
+    clustered, or for places in kilometres; means and deviations are in the data's own units. An
+    undefined figure is NaN.
 
     Attributes:
         columns: The m column names; positions, as text, if the data had no names.
@@ -54,13 +57,14 @@ class Summary:
         self.names, self.long_tailed = names, preparation.long_tailed
         width = preparation.schema.width
         self.columns = preparation.schema.columns or tuple(map(str, range(width)))
+        self.globe = preparation.globe
         self.metric, self.scale = preparation.metric, preparation.scale
         self.sizes, self.weights, self.means = solution.sizes, solution.weights, means
         self.shares, self.inertia = self.weights / self.weights.sum(), solution.inertia
         self.spreads = np.sqrt(_ratio(np.maximum(solution.squares, 0), self.weights))
         self.nearest, self.nearest_distances = _neighbours(solution.centers, threads)
         between = _between(solution)
-        self._importance = between
+        self._importance = between[:width].copy()
         if figures is None:
             warnings.warn(
                 "since the run, the data or the result has changed or gone out of reach, so the "
@@ -78,15 +82,22 @@ class Summary:
         self.medians, self.overall_medians = medians[:-1], medians[-1]
         euclidean, logged = preparation.metric == "euclidean", self.long_tailed
         if euclidean and logged.any():  # Their prepared columns have a variance of 1.
-            part = np.clip(between / self.weights.sum(), 0, 1)
+            part = np.clip(between[:width] / self.weights.sum(), 0, 1)
             self.column_variance_explained[logged] = part[logged]
             total = np.where(logged, figures.overall.weights if figures else np.nan, total)
             within = np.where(logged, total * (1 - part), within)
-        if euclidean and (figures or preparation.missing == "ignore"):
-            units = (
-                1 if preparation.divisors is None else np.where(logged, 1, preparation.divisors**2)
-            )
-            within, total = (within / units).sum(), (total / units).sum()
+        if euclidean and preparation.divisors is not None:
+            units = np.where(logged, 1, preparation.divisors[:width] ** 2)
+            within, total = within / units, total / units
+        if globe := preparation.globe:
+            within, total, halves = within.copy(), total.copy(), list(globe)
+            self._importance[halves] = between[globe.axes].sum()
+            place_within, place_total = describe_coordinates(self, preparation, solution, between)
+            within[halves], total[halves] = place_within / 2, place_total / 2
+        if geographic := self.metric == "geographic":
+            self.nearest_distances = kilometres(self.nearest_distances)
+        if geographic or (euclidean and (figures or preparation.missing == "ignore")):
+            within, total = within.sum(), total.sum()
         else:
             drift = np.square(solution.means - solution.centers).sum(1) @ self.weights
             within = self.inertia - drift

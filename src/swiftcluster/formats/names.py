@@ -33,7 +33,7 @@ READABLE = (
     ".csv, .tsv, .jsonl, .json, .parquet, .arrow, .xlsx, .npy, .npz and .safetensors, "
     "each also as .gz"
 )
-WRITABLE = ".csv, .tsv, .jsonl (each also as .gz), .parquet, .xlsx or .npy"
+WRITABLE = ".csv, .tsv, .jsonl (each also as .gz), .parquet, .xlsx, .npy or .geojson"
 
 
 class Format(NamedTuple):

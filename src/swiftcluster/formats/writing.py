@@ -43,6 +43,8 @@ class Form(NamedTuple):
 
 
 def output_format(path: str, groups_only: bool = False) -> Form:
+    if path.lower().endswith(".geojson"):  # It is only written, so `format_of` does not know it.
+        return Form("geojson", False, groups_only)
     kind, gzipped = ("csv", False) if path == STANDARD_STREAM else format_of(path)
     if kind not in ("csv", "tsv", "jsonl", *["parquet", "xlsx", "npy"] * (not gzipped)):
         raise ValueError(f"cannot tell which format to write from {path}; end it in {WRITABLE}")

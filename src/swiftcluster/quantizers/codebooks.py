@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from swiftcluster import engine
+from swiftcluster.clustering import Clustering
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import Problem, Run
 from swiftcluster.core.source import Source
@@ -28,6 +29,11 @@ _ROUGH = Limits(change=3e-3)  # For the descents within a search.
 def _predictor(centers: Array) -> Predictor:
     order = np.arange(len(centers), dtype=np.int32)
     return Predictor(Preparation(Schema(centers.shape[1])), centers, order, None)
+
+
+def _priced(fit: Clustering) -> Predictor:
+    """After a fit with limits, it keeps their balance."""
+    return fit.predictor.replaced(prices=fit.prices)
 
 
 def _lossless(values: Array, weights: Array | None, groups: int) -> Predictor | None:
@@ -81,7 +87,7 @@ def part_codebooks(
     side_by_side(fit, range(parts), workers if quick else 1)
     if left := {part: values[:, part].copy() for part in range(parts) if not found[part]}:
         each = cluster_each(left, groups, generator=seed, weights=[weights] * len(left), **options)
-        found |= {part: clustering.predictor for part, clustering in each.items()}
+        found |= {part: _priced(clustering) for part, clustering in each.items()}
     return list(filter(None, map(found.get, range(parts))))
 
 
@@ -100,8 +106,8 @@ def level_codebooks(
         if quick and not stage:
             stage = _searched(left, weights, groups, seed + level, threads)
         if not stage:
-            stage = (
-                ClusterModel(left, groups, weights=weights, **options).run(seed + level).predictor
+            stage = _priced(
+                ClusterModel(left, groups, weights=weights, **options).run(seed + level)
             )
         stages.append(stage)
     return stages

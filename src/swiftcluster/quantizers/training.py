@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from swiftcluster.data import kinds
+from swiftcluster.data.balance import LIMIT_OPTIONS
 from swiftcluster.data.opening import Request, open_dataset
 from swiftcluster.data.options import METRICS, SCALES, one_of, positive_count
 from swiftcluster.data.predictor import Predictor
@@ -100,7 +101,7 @@ def _trained(
             f"the data has {counted(dataset.count, 'row')}, too few for codebooks of {groups} "
             f"groups; give more rows, or ask for {dataset.count} groups or fewer"
         )
-    size = dataset.count if "group_size" in options else _sample_size(size, width, request)
+    size = dataset.count if request.limits else _sample_size(size, width, request)
     preparation = Preparation(dataset.schema, metric, scale)
     rows = drawn_rows(dataset, preparation, size, random, request.threads)
     fit = part_codebooks if kind == "product" else level_codebooks
@@ -110,6 +111,8 @@ def _trained(
 
 
 def _refuse_unsuited(options: dict[str, Any]) -> None:
+    if options.get("metric") == "geographic" or "coordinates" in options:
+        raise ValueError("a quantizer codes plain vectors, not places on the globe")
     if "missing" in options:
         cause = " cannot apply, since every row gets a code for each of its columns; fill the gaps"
         raise OptionError(Option("missing", str(options["missing"])), cause)
@@ -124,7 +127,7 @@ def _request(options: dict[str, Any], groups: int) -> Request:
     reading = {name: options.pop(name, None) for name in (*READING, "client")}
     return Request(
         **reading,
-        group_size=options.get("group_size"),
+        limits=next((Option(name) for name in LIMIT_OPTIONS if name in options), None),
         groups=groups,
         room=kinds.Room(options.pop("memory_limit", None), options.pop("scratch", None)),
         threads=positive_count(options["threads"], "threads") if "threads" in options else None,

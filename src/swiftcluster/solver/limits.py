@@ -128,6 +128,8 @@ def prices_of(source: Source, centers: Array, problem: Problem) -> Array | None:
 def _limits(source: Source, problem: Problem) -> GroupLimits:
     """Only a group around a fixed centre may be empty."""
     weights, groups = only_block(source).weights, problem.groups
+    smallest: float
+    largest: float
     if problem.group_weight is None:
         assert problem.group_size is not None
         (smallest, largest), lightest = problem.group_size, 1

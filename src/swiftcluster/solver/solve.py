@@ -9,8 +9,8 @@ from swiftcluster.core.problem import Iteration, Run
 from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.numeric import Array
-from swiftcluster.solver.lloyd import Descent, descend, recounted
 from swiftcluster.solver.limits import check_limits, limited_gain, prices_of, within_limits
+from swiftcluster.solver.lloyd import Descent, descend, recounted
 from swiftcluster.solver.search import Start, carry_out, plan_for
 
 if TYPE_CHECKING:
@@ -53,7 +53,9 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
         start = carry_out(plan, source, run, checkpoint)
     problem, (centers, counted, earlier) = run.problem, start
     least_gain = max(plan.least_gain, limited_gain(source, problem))
-    run = run._replace(problem=problem._replace(limits=problem.limits._replace(least_gain=least_gain)))
+    run = run._replace(
+        problem=problem._replace(limits=problem.limits._replace(least_gain=least_gain))
+    )
     if problem.is_limited:
         may_move = problem.refinement != "off" and not (checkpoint and checkpoint.saved)
         (source, centers), counted = within_limits(source, centers, run, may_move), None

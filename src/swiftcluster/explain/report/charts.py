@@ -15,6 +15,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from swiftcluster.explain.place_map import draw_places
 from swiftcluster.explain.report.rows import RowMap
 from swiftcluster.numeric import Array
 from swiftcluster.wording import printable, shortened
@@ -122,6 +123,9 @@ def _brief(value: float) -> str:
 @_chart
 def rows(plane: RowMap) -> Figure:
     figure, axes = _figure(6.2)
+    if plane.centers is not None:
+        draw_places(axes, plane.points, plane.groups, plane.centers, colour)
+        return figure
     present = np.unique(plane.groups).tolist()
     colours = np.array([colour(group) for group in range(present[-1] + 1)])
     size = float(np.clip(9000 / len(plane.points), 6, 26))

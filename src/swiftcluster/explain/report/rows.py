@@ -7,6 +7,7 @@ import numpy as np
 from swiftcluster.compiler.team import Team
 from swiftcluster.data import arrays
 from swiftcluster.explain.findings import Findings
+from swiftcluster.explain.place_map import MAP_HINT
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import rows_in
 
@@ -19,6 +20,7 @@ class RowMap(NamedTuple):
     groups: Array
     axes: tuple[str, str]
     explanation: str
+    centers: Array | None = None  # If the points are places on the globe.
 
 
 def members(groups: Array, count: int) -> list[Array]:
@@ -60,6 +62,10 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
     values = np.concatenate([rows_in(findings.rows.values, row, row + 1) for row in rows.tolist()])
     values = arrays.as_matrix(values)
     which = f"A sample of {len(rows):,} rows" if len(rows) < total else "Every row"
+    if globe := preparation.globe:
+        places = values[:, list(globe)].astype(np.float64)
+        centers = findings.clustering.centers[:, list(globe)]
+        return RowMap(places, groups, ("latitude", "longitude"), f"{which}. {MAP_HINT}", centers)
     if len(names) <= 2:
         points = np.where(np.isnan(values), findings.clustering.means[groups], values)
         if len(names) == 2:

@@ -33,7 +33,7 @@ class SizeAssigner:
         self._labels, self._weightless = direct.labels[: block.count], np.flatnonzero(amounts == 0)
         self._centers, self.exactly = np.empty((0, 0)), True
         # Many copies of a row would tie in every search, so they flow as one row.
-        self._copies, self._originals = _copies(direct, block, amounts)
+        self._copies, self._originals = _copies(block, amounts)
         merged = amounts.copy()
         merged[self._copies] = 0
         np.add.at(merged, self._originals, amounts[self._copies])
@@ -98,14 +98,14 @@ def _depths(tails: Array, heads: Array, count: int) -> Array:
     return depths
 
 
-def _copies(direct: ExactAssigner, block: CpuBlock, amounts: Array) -> tuple[Array, Array]:
+def _copies(block: CpuBlock, amounts: Array) -> tuple[Array, Array]:
     """The rows that have many copies, and the first copy of each."""
     some = block.take(np.linspace(0, block.count - 1, 8).astype(np.intp))
     point = (np.median(some, 0) + np.ptp(some, 0) * np.sin(np.arange(1, block.columns + 1)))[None]
     marks, zeros = np.empty(block.count), np.zeros(block.count, np.int32)
-    direct.lay_out(point)
+    block.measure_from(point)
     cost = 2 + block.cells / block.count / 6
-    direct.team.split(own_distances, direct.rows, zeros, point, marks, count=block.count, cost=cost)
+    block.team.split(own_distances, block.rows, zeros, point, marks, count=block.count, cost=cost)
     ranked = np.sort(marks)
     common = np.unique(ranked[_MANY_COPIES:][ranked[_MANY_COPIES:] == ranked[:-_MANY_COPIES]])
     rows = np.flatnonzero(np.isin(marks, common) & (amounts > 0))

@@ -30,21 +30,34 @@ _SOLVED_EXACTLY = 100_000  # Rows. With more, a flow that is within its toleranc
 _FEWEST_STEPS, _MOST_STEPS = 150_000, 30_000_000
 
 
-def _in_whole_numbers(weights: Array, limits: GroupLimits) -> tuple[Array, Array, Array]:
-    """The weights and the limits in a unit so small that the flow needs no fractions."""
+def _in_whole_numbers(weights: Array, limits: GroupLimits) -> tuple[Array, list[GroupLimits]]:
+    """The weights and the limits in a unit so small that the flow needs no fractions.
+
+    If sums of the weights are rounded, the limits come in two forms: first just inside the real
+    ones, where there is room, and then just outside.
+    """
     total = float(weights.sum())
     shift = 60 - math.frexp(total)[1]
     scaled = np.ldexp(weights, shift)
     amounts = np.where(weights > 0, np.maximum(np.rint(scaled), 1), 0).astype(np.int64)
     floors, ceilings = limits.floors, np.minimum(limits.ceilings, 2 * total)
-    if (scaled % 256).any():  # Sums are rounded, so stay clear of the limits if there is room.
-        roomy = floors.sum() < total * (1 - 1e-9), ceilings.sum() > total * (1 + 1e-9)
-        floors = np.where(floors > weights[weights > 0].min(), floors, floors * (1 - 2 * _ROUNDING))
-        floors = floors * (1 + (_ROUNDING if roomy[0] else -_ROUNDING))
-        ceilings = ceilings * (1 - (_ROUNDING if roomy[1] else -_ROUNDING))
-        ceilings = np.maximum(ceilings, weights.max() * (1 + 1e-15))
-    floors, ceilings = np.ceil(np.ldexp(floors, shift)), np.floor(np.ldexp(ceilings, shift))
-    return amounts, floors.astype(np.int64), ceilings.astype(np.int64)
+    forms = [(floors, ceilings)]
+    if (amounts & 255).any():
+        forms = [(floors * (1 - _ROUNDING), ceilings * (1 + _ROUNDING))]
+        # A floor that only keeps a group from being empty must still admit the lightest row.
+        raised = np.where(
+            floors > weights[weights > 0].min(), floors * (1 + _ROUNDING), forms[0][0]
+        )
+        lowered = ceilings * (1 - _ROUNDING)
+        if raised.sum() < total * (1 - _ROUNDING) and lowered.sum() > total * (1 + _ROUNDING):
+            forms.insert(0, (raised, lowered))
+    return amounts, [
+        GroupLimits(
+            np.ceil(np.ldexp(least, shift)).astype(np.int64),
+            np.floor(np.ldexp(most, shift)).astype(np.int64),
+        )
+        for least, most in forms
+    ]
 
 
 class WeightAssigner(SizeAssigner):
@@ -54,14 +67,18 @@ class WeightAssigner(SizeAssigner):
 
     def __init__(self, direct: ExactAssigner, block: CpuBlock, limits: GroupLimits) -> None:
         assert block.weights is not None
-        amounts, floors, ceilings = _in_whole_numbers(block.weights, limits)
-        super().__init__(direct, block, GroupLimits(floors, ceilings), amounts)
-        self._weights, self._limits = block.weights, (floors, ceilings)
+        amounts, self._forms = _in_whole_numbers(block.weights, limits)
+        super().__init__(direct, block, self._forms[0], amounts)
+        self._weights = block.weights
         self._kept: Array | None = None
         self._margin = 0  # By which the flow stays inside the limits, to leave room for rounding.
         if block.count >= _SOLVED_EXACTLY:
             self.exactly = False
             self._widen_margin(int(np.average(amounts, weights=block.weights) * 3))
+
+    @property
+    def _limits(self) -> tuple[Array, Array]:
+        return self._forms[0][:2]
 
     def assign(self, centers: Array) -> None:
         if self._kept is not None and np.allclose(centers, self._centers, 1e-13, 0):
@@ -75,6 +92,10 @@ class WeightAssigner(SizeAssigner):
             if found := self._improve(effort):
                 break
             self._widen_margin(max(3 * self._margin, int(self._amounts[self._amounts > 0].mean())))
+        if not found and self._kept is None and len(self._forms) > 1:
+            del self._forms[0]
+            self._widen_margin(0)
+            return self.assign(centers)
         if not found:
             groups = len(centers)
             packed = evenly_packed(self._weights, groups) if self._kept is None else self._kept
