@@ -133,6 +133,7 @@ def index_by_faiss(data: np.ndarray, lists: int, parts: int) -> Any:
 
     # "np" leaves out polysemous training, which is slow and changes no distance.
     index = faiss.index_factory(data.shape[1], f"IVF{lists},PQ{parts}np")
+    index.cp.min_points_per_centroid = index.pq.cp.min_points_per_centroid = 1  # No warnings.
     index.train(data)
     return index
 

@@ -15,7 +15,7 @@ from swiftcluster.threads import side_by_side
 
 Kind = Literal["product", "residual"]
 # Rows in one job: enough to repay laying out a codebook, and few enough to stay in the cache.
-_PART_ROWS, _RESIDUAL_CELLS = 1 << 15, 1 << 19
+_PART_ROWS, _RESIDUAL_CELLS = 1 << 16, 1 << 19
 _FEWEST_ROWS = 256
 CELLS_IN_CACHE = 1 << 17
 

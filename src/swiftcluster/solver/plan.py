@@ -44,12 +44,23 @@ class Effort(NamedTuple):
     cycles: float  # For each chain of swaps.
     patience: int  # Failed swaps in a row, for each group, that end a chain.
     finalists: int  # Outcomes of swaps that are compared by a descent on the rows.
+    relocation: tuple[float, float] = (0.1, 0.7)  # The part of a stochastic search that has it.
+    memory: float = 1  # A factor on the time for which that search remembers a visit.
 
 
 EFFORTS = {
     # For the many codebooks of a quantizer. It ends a little below 25 iterations of Lloyd's.
     "quick": Effort(
-        1.3, 1e-3, breaths=2, summary_rows=1024, chains=2, cycles=3e6, patience=1, finalists=1
+        1.5,
+        1e-3,
+        breaths=2,
+        summary_rows=1024,
+        chains=2,
+        cycles=3e6,
+        patience=1,
+        finalists=1,
+        relocation=(0.05, 0.35),
+        memory=0.65,
     ),
     "standard": Effort(
         5, 1e-3, breaths=6, summary_rows=1024, chains=2, cycles=3e7, patience=5, finalists=2
@@ -68,7 +79,7 @@ MOMENTUM = 0.8
 FEWEST_TO_BREATHE = 16  # Groups. For fewer, swaps alone do as well.
 
 # The stochastic search, by the share of it that is done.
-FORGETTING_ENDS, RELOCATION = 0.9, (0.1, 0.7)
+FORGETTING_ENDS = 0.9
 RELOCATED = 0.11  # The share of the groups that may move at once.
 KNOWN_MARGINS = 0.6  # The share of a group's rows that must vouch for dissolving it.
 # A split is credited with these multiples of its estimated gain, first and last. Early axes follow
@@ -182,10 +193,11 @@ class Schedule(NamedTuple):
     batch: int
     cell: int
     probes: int
+    effort: Effort
 
     def window(self, rows: int, groups: int, visits: float) -> float:
         """The visits after which a row's influence has fallen to 1 / e, at the outset."""
-        return groups * 10 * (min(rows, visits / 4) / groups / 60) ** 0.4
+        return self.effort.memory * groups * 10 * (min(rows, visits / 4) / groups / 60) ** 0.4
 
     def interval(self, groups: int, visits: float) -> float:
         """The visits between two relocations."""
@@ -199,6 +211,6 @@ def make_schedule(rows: int, columns: int, groups: int, effort: Effort) -> Sched
     epochs = effort.epochs * max(min(cheapness, 2.5), min(affordable / 5, 8))
     batch = max(min(2 * groups + 1024, rows // 8), 16)
     if groups < 1000 or groups * (24 + columns) < 200_000:
-        return Schedule(int(epochs * rows), batch, 0, 0)
+        return Schedule(int(epochs * rows), batch, 0, 0, effort)
     cell = 32 if groups <= 8192 else 64 if groups < 32_768 else max(128, groups // 4096)
-    return Schedule(int(epochs * rows), batch, cell, 12 if groups < 3000 else 16)
+    return Schedule(int(epochs * rows), batch, cell, 12 if groups < 3000 else 16, effort)

@@ -42,7 +42,7 @@ def searched(
         centers = problem.admissible(centers, centers)
     schedule = plan.make_schedule(len(order), block.columns, problem.groups, effort)
     for fine in False, True:
-        settings = SearchSettings(*schedule[1:], problem.fixed, problem.spherical, fine)
+        settings = SearchSettings(*schedule[1:4], problem.fixed, problem.spherical, fine)
         search = source.backend.stochastic(block, centers, order, settings)
         name = "" if checkpoint is None else _name_of(centers, len(order), settings)
         if _Course(search, schedule, len(order), run).follow(checkpoint, name):
@@ -77,7 +77,7 @@ class _Course:
         if checkpoint and (state := checkpoint.search_state(name)) and search.restore(state):
             self._visits, self._surveyed, self._mass, self._distance = state["course"].tolist()
             run.observer.noted("Continuing the search from the checkpoint.")
-        began, before, (first, last) = clock.now(), self._visits, plan.RELOCATION
+        began, before, (first, last) = clock.now(), self._visits, schedule.effort.relocation
         total, done = float(schedule.visits), self._visits / schedule.visits
         while done < 1:
             count = search.step(self._mass, done < last)
