@@ -106,6 +106,18 @@ def test_a_sample_loses_little_and_weights_count(train):
 
 
 @BOTH
+def test_under_limits_every_codebook_is_balanced_and_stays_so(train, tmp_path):
+    rows = vectors(640)
+    train(rows, 3, 16, group_size=(40, 40), generator=0).save(tmp_path / "even.model")
+    for codes in swiftcluster.load(tmp_path / "even.model").encode(rows).T:
+        assert np.bincount(codes).tolist() == [40] * 16
+    heavy = train(rows, 2, 8, weights=np.full(640, 2), group_weight=(150, 170), generator=0)
+    assert all(70 <= size <= 90 for size in np.bincount(heavy.encode(rows)[:, 1]))
+    with pytest.raises(ValueError, match="distinct row"):
+        train(np.zeros((64, 4)), 2, 4, group_size=(16, 16))
+
+
+@BOTH
 def test_too_few_distinct_values_are_kept_exactly(train):
     rows = np.random.default_rng(1).integers(2, size=(300, 4))
     rows[:, :2] = 0

@@ -12,6 +12,7 @@ from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import Limits
 from swiftcluster.cpu.batched.plan import fit_in_batches
 from swiftcluster.data.arrays import slabs
+from swiftcluster.data.balance import LIMIT_OPTIONS
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.data.schema import Schema
@@ -36,8 +37,12 @@ def _priced(fit: Clustering) -> Predictor:
     return fit.predictor.replaced(prices=fit.prices)
 
 
-def _lossless(values: Array, weights: Array | None, groups: int) -> Predictor | None:
+def _lossless(
+    values: Array, weights: Array | None, groups: int, options: dict[str, Any]
+) -> Predictor | None:
     """If there are fewer distinct rows than groups, a codebook of them, with the last repeated."""
+    if options.keys() & set(LIMIT_OPTIONS):  # It could not keep them, so the fit is to refuse.
+        return None
     if weights is not None:
         values = values[weights > 0]
     for some in values[: 2 * groups], values:
@@ -79,7 +84,7 @@ def part_codebooks(
     found: dict[int, Predictor | None] = {}
 
     def fit(part: int) -> None:
-        found[part] = _lossless(values[:, part], weights, groups)
+        found[part] = _lossless(values[:, part], weights, groups, options)
         if quick and not found[part]:
             own = np.ascontiguousarray(values[:, part])
             found[part] = _searched(own, weights, groups, seed + part, threads // workers)
@@ -102,7 +107,7 @@ def level_codebooks(
         if stages:
             out = left if level > 1 else np.empty(left.shape, kind)
             left = _left_by(stages[-1], left, out, Team(threads).threads)
-        stage = _lossless(left, weights, groups)
+        stage = _lossless(left, weights, groups, options)
         if quick and not stage:
             stage = _searched(left, weights, groups, seed + level, threads)
         if not stage:

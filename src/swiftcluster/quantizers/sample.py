@@ -42,7 +42,8 @@ def drawn_rows(
             raise UnusableValueError
         if largest > _LARGEST_DECODED:
             raise ValueError(f"the data reaches {largest:g}, too much for float32 rows; rescale it")
-        alike = weights is None or weights.min() == weights.max()
+        # The caller's own weights stay, since limits may count them.
+        alike = weights is None or (source is not data.source and weights.min() == weights.max())
         return TrainingRows(values, None if alike else weights, data.preparation)
 
     return engine.run(
