@@ -12,12 +12,13 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler, cpu, typed_passes, types, typing, untyped_passes
+from numba.core import codegen, compiler, cpu, ir_utils, ssa, typed_passes, types, typing
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 
 from swiftcluster.compiler import emit, extension, linking, simd, target
-from swiftcluster.compiler.kinds import Literal
+from swiftcluster.compiler.extension import RecordType
+from swiftcluster.compiler.kinds import Literal, RecordKind
 
 # Numba's own versions would each be compiled on their own, and linked from outside.
 _BUILTINS = {"min": simd.minimum, "max": simd.maximum, "int": simd.truncated}
@@ -63,15 +64,11 @@ class _Translation(codegen.CodeLibrary):
 
 
 class _Pipeline(compiler.CompilerBase):
-    """Without the passes for closures, exceptions and NumPy, which kernels never use."""
+    """From SSA form on, without the passes for closures, exceptions and NumPy."""
 
     def define_pipelines(self) -> list[PassManager]:
         manager = PassManager("kernel")
         for step in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.FixupArgs,
-            untyped_passes.IRProcessing,
-            untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
             typed_passes.NativeLowering,
@@ -83,48 +80,88 @@ class _Pipeline(compiler.CompilerBase):
 
 
 @functools.cache
-def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
+def _untyped(function: Any) -> Any:
+    """Numba's IR in SSA form, which all variants share."""
     _define_helpers(function)
+    source = FunctionType(function.__code__, function.__globals__ | _BUILTINS)
+    code = ssa.reconstruct_ssa(compiler.run_frontend(source))
+    code._definitions = ir_utils.build_definitions(code.blocks)
+    return code
+
+
+@functools.cache
+def _translate(function: Any, kinds: tuple[types.Type, ...]) -> Any:
+    code = _untyped(function).copy()  # First, since a new pipeline looks up the helpers.
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     flags.nrt = False
     flags.error_model = "numpy"
     flags.fastmath = cpu.FastMathOptions(False)
     library = _Translation(function.__name__)
-    contexts = _CONTEXT.typing_context, _CONTEXT
-    source = FunctionType(function.__code__, function.__globals__ | _BUILTINS)
-    result = _Pipeline(*contexts, library, kinds, None, flags, {}).compile_extra(source)
+    pipeline = _Pipeline(_CONTEXT.typing_context, _CONTEXT, library, kinds, None, flags, {})
+    result = pipeline.compile_ir(code)
     body = library.modules[0].get_global(result.fndesc.mangled_name)
     body.attributes.add("alwaysinline" if getattr(function, "is_inlined", True) else "noinline")
     return result
 
 
+def _helpers_of(function: Any) -> list[Any]:
+    named = map(function.__globals__.get, function.__code__.co_names)
+    return [helper for helper in named if hasattr(helper, "is_inlined")]
+
+
 def _define_helpers(function: Any) -> None:
-    for name in function.__code__.co_names:
-        if hasattr(helper := function.__globals__.get(name), "is_inlined"):
-            _define(helper)
+    for helper in _helpers_of(function):
+        _define(helper)
+
+
+def _names_in(function: Any) -> set[str]:
+    """Every name that it or its helpers mention, which includes each field that they read."""
+    reached = [function]
+    for each in reached:  # It grows on the way.
+        for helper in _helpers_of(each):
+            forms = helper.registry.values() if hasattr(helper, "dispatch") else [helper]
+            reached += [form for form in forms if form not in reached]
+    return {name for each in reached for name in each.__code__.co_names}
+
+
+def _only(names: set[str], kind: Any) -> Any:
+    """A record's kind without the fields that go unread, so more variants share a translation."""
+    if not isinstance(kind, RecordKind):
+        return kind
+    fields = zip(kind.record.fields, kind.kinds, strict=True)
+    return kind.record.kind_with(
+        tuple(_only(names, each) if name in names else None for name, each in fields)
+    )
 
 
 @functools.cache
 def _define(helper: Any) -> None:
-    def translated(kinds: Sequence[types.Type]) -> Any:
+    @functools.cache
+    def translated(kinds: tuple[types.Type, ...]) -> tuple[Any, Any]:
+        """The translation, and the signature that callers see."""
         chosen = helper
         if hasattr(helper, "dispatch"):
             chosen = helper.dispatch(kinds[0].detail.record)
         # Only a parameter that asks for it stays a literal, lest each number make a new copy.
-        parameters = inspect.signature(chosen).parameters.values()
-        general = (
+        parameters, names = inspect.signature(chosen).parameters.values(), _names_in(chosen)
+        general = [
             kind if parameter.annotation is Literal else _general(kind, parameter.annotation)
             for parameter, kind in zip(parameters, kinds, strict=True)
+        ]
+        needed = (
+            RecordType(_only(names, kind.detail)) if isinstance(kind, RecordType) else kind
+            for kind in general
         )
-        return _translate(chosen, tuple(general))
+        result = _translate(chosen, tuple(needed))
+        return result, result.signature.return_type(*general)
 
     def lower(context: Any, builder: Any, call: Any, values: Sequence[Any]) -> Any:
-        result = translated(call.args)
+        result = translated(tuple(call.args))[0]
         context.add_linking_libs([result.library])
         return context.call_internal_no_propagate(builder, result.fndesc, call, values)[1]
 
-    extension.define(helper, lambda _, kinds: translated(kinds).signature, lower)
+    extension.define(helper, lambda _, kinds: translated(kinds)[1], lower)
 
 
 def _general(kind: types.Type, annotation: Any) -> types.Type:
