@@ -29,6 +29,7 @@ def few(dtype: type, columns: int) -> Case:
 
 
 FEW = [few(dtype, columns) for dtype in FLOATS for columns in range(2, FEW_COLUMNS + 1)]
+ONE_COLUMN = [few(dtype, 1) for dtype in FLOATS]
 PIXELS = [few(np.uint8, 3)]
 PLAIN = crossed([_framed(dtype) for dtype in FLOATS], NO_GAPS)
 COMPACT = crossed([_framed(np.uint8), _framed(np.float16)], NO_GAPS)

@@ -32,6 +32,7 @@ from swiftcluster.cpu.layouts import (
     COMPACT,
     FEW,
     NO_GAPS,
+    ONE_COLUMN,
     PIXELS,
     PLAIN,
     WITH_GAPS,
@@ -112,7 +113,7 @@ def _count_row(
     store(state.deltas, at, load(state.deltas, at, DELTA_HEAD) + head)
 
 
-@Kernel.for_cases(FEW, PIXELS, PLAIN, COMPACT, WITH_GAPS, GENERAL)
+@Kernel.for_cases(ONE_COLUMN, FEW, PIXELS, PLAIN, COMPACT, WITH_GAPS, GENERAL)
 def collect_deltas(rows: Rows, state: SumState, centers: Array, segment: int) -> None:
     moved = local_ints(_ROOM)
     stop = min(rows.count, (segment + 1) * state.segment_rows)

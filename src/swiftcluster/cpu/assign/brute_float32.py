@@ -40,8 +40,10 @@ from swiftcluster.cpu.frame import Frame, frame_of
 from swiftcluster.cpu.layouts import (
     FEW,
     FRAMED_CENTERS,
+    ONE_COLUMN,
     PIXELS,
     PLAIN,
+    WITH_GAPS,
 )
 from swiftcluster.cpu.rows import (
     INFINITY,
@@ -213,7 +215,7 @@ def can_afford(lists: Candidates, close: int, count: int) -> bool:
     return not cost or atomic_add(lists.allowance, 0, -cost) >= cost
 
 
-@Kernel.for_cases(FEW, PIXELS, PLAIN, GENERAL)
+@Kernel.for_cases(ONE_COLUMN, FEW, PIXELS, PLAIN, WITH_GAPS, GENERAL)
 def assign_in_float32(
     rows: Rows, lists: Candidates, centers: Array, labels: Array, size: int, part: int
 ) -> None:

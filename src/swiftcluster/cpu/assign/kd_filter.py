@@ -46,7 +46,7 @@ from swiftcluster.cpu.assign.z_order import (
     new_tiles,
     node_at,
 )
-from swiftcluster.cpu.layouts import FEW, PIXELS, PLAIN
+from swiftcluster.cpu.layouts import FEW, ONE_COLUMN, PIXELS, PLAIN, WITH_GAPS
 from swiftcluster.cpu.rows import INFINITY, Rows
 from swiftcluster.numeric import Array, parts_of
 
@@ -133,7 +133,7 @@ def _publish(
         changed &= changed - 1
 
 
-@Kernel.for_cases(FEW, PIXELS, PLAIN, GENERAL)
+@Kernel.for_cases(ONE_COLUMN, FEW, PIXELS, PLAIN, WITH_GAPS, GENERAL)
 def assign_by_boxes(
     rows: Rows,
     tiles: Tiles,

@@ -48,7 +48,7 @@ from swiftcluster.cpu.assign.yinyang.bounds import (
 from swiftcluster.cpu.assign.yinyang.center_sets import CenterSets, set_end
 from swiftcluster.cpu.assign.yinyang.recheck import recheck_listed
 from swiftcluster.cpu.codes import TREE, Codes
-from swiftcluster.cpu.layouts import COMPACT, PLAIN
+from swiftcluster.cpu.layouts import COMPACT, PLAIN, WITH_GAPS
 from swiftcluster.cpu.panels import at_least, at_most, margins, rounding_norms
 from swiftcluster.cpu.ranking import NO_KEY, lowest_keys
 from swiftcluster.cpu.rows import INFINITY, Rows
@@ -56,7 +56,12 @@ from swiftcluster.numeric import Array
 
 _ABANDONED = -1 << 62  # No credit from a chunk still under way can hide that one was skipped.
 _SHAPES = [{"vectors": 1, "single": 1}, {"vectors": 2, "single": 1}, {"vectors": 2}]
-_CASES = [*crossed(PLAIN, _SHAPES), *crossed(COMPACT, [{"vectors": 2}]), *GENERAL]
+_CASES = [
+    *crossed(PLAIN, _SHAPES),
+    *crossed(COMPACT, [{"vectors": 2}]),
+    *crossed(WITH_GAPS, [{"bits": 16}]),
+    *GENERAL,
+]
 
 
 @inline
