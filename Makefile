@@ -19,7 +19,11 @@ signatures: .venv/installed-test
 	$(BIN)/python -m swiftcluster.compiler.signatures
 
 wheels: .venv/installed-release
+	rm -f dist/swiftcluster-*
 	$(BIN)/python -m wheel_build.release dist
+
+platforms: wheels
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/platforms
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

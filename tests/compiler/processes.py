@@ -13,6 +13,7 @@ import swiftcluster
 POSIX_ONLY = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
 PRELUDE = """
 import os, sys, numpy as np
+AT_FIRST = set(sys.modules)
 from swiftcluster import ClusterModel, StopRule
 def fit(_=None):
     return ClusterModel([0.0, 1, 10, 12], 2, initialization_rule=[0, 1]).run().inertia
