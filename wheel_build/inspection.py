@@ -34,6 +34,7 @@ def inspect(wheel: Path) -> None:
     tiers = {name for name, tier in target.TIERS.items() if tier.architecture == architecture}
     assert set(libraries) == tiers, f"{wheel.name} has the tiers {set(libraries)}"
     assert wheel.stat().st_size < LARGEST_WHEEL, f"{wheel.name} is too large"
+    assert len({*libraries.values()}) == len(tiers), f"{wheel.name} has one tier twice"
     kernels = {name.rpartition(".")[2].lstrip("_") for name in signatures.declared()[0]}
     for tier, library in libraries.items():
         binary = lief.parse(library)
