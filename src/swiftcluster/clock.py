@@ -1,4 +1,4 @@
-"""A clock that stands still while its thread waits for the compiler."""
+"""A clock that stands still while its thread waits for a checkout to build a kernel."""
 
 import contextlib
 import threading
