@@ -51,6 +51,7 @@ def linked(objects: Mapping[str, bytes], system: str, tier: str) -> bytes:
             zig("lld-link", *options.split(), f"/out:{name}", inputs, "ntdll.lib")
         else:  # It signs an Arm library, without which macOS would not load it.
             platform = f"{target.TIERS[tier].architecture}-macos.{_OLDEST_MACOS}"
-            options = "-dynamic -fstrip -fno-compiler-rt --cache-dir cache --global-cache-dir cache"
-            zig("build-lib", *options.split(), "-target", platform, f"-femit-bin={name}", inputs)
+            options = f"-dynamic -fstrip -fno-compiler-rt -fno-ubsan-rt -target {platform}"
+            caches = "--cache-dir", "cache", "--global-cache-dir", "cache"
+            zig("build-lib", *options.split(), *caches, f"-femit-bin={name}", inputs)
         return (folder / name).read_bytes()
