@@ -85,6 +85,9 @@ class Backend(Protocol):
     def open(self, values: Any, weights: Array | None = None, once: bool = False) -> Block:
         """A block of complete rows. With `once` it is to get a single pass."""
 
+    def for_one_pass(self, block: Block) -> Block:
+        """The same rows, in a block that spends nothing on making later passes cheaper."""
+
     def pass_seconds(self, count: int, columns: int, groups: int) -> float:
         """A rough guess at a first pass with its tally, for fitting work into a time budget."""
 

@@ -38,6 +38,11 @@ class CpuBackend:
     def _copy(self, block: Block) -> CpuBlock:
         return self.open(block.take(slice(None)), block.weights)
 
+    def for_one_pass(self, block: Block) -> Block:
+        if not isinstance(block, CpuBlock):
+            return block
+        return open_block(block.values, block.weights, self.team, gaps=block.gaps, once=True)
+
     def pass_seconds(self, count: int, columns: int, groups: int) -> float:
         return planner.pass_seconds(count, columns, groups, self.team)
 

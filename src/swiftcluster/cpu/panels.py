@@ -252,6 +252,18 @@ def at_most(scores: Vector, norms: Vector, errors: Vector, margin: Vector) -> Ve
     return select(length < _TRUSTED, length + _slop(length, norms, errors, margin), INFINITY)
 
 
+@inline
+def highest_score(reach: Vector, norms: Vector, errors: Vector, margin: Vector) -> Vector:
+    """Inverts `at_least`: a centre with a higher score is farther from the row than `reach`."""
+    near, relative = reach + errors + FLOOR, margin[_RELATIVE]
+    length = near + margin[_ABSOLUTE]
+    if relative < 0.5:
+        length = minimum(
+            (near + rough_root(norms) * relative) / floats(1 - relative, LANES), length
+        )
+    return (length * length + 20 * ROUNDOFF * norms) * floats(1.0001 + 2 * margin[_BLUR], LANES)
+
+
 def new_panels(codes: Codes, slots: int, vectors: int, workers: int) -> Panels:
     return Panels(
         vectors=Constant(vectors),

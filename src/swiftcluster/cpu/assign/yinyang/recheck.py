@@ -5,17 +5,29 @@ from swiftcluster.compiler.simd import (
     Vector,
     floats,
     lane_numbers,
+    load,
     local,
+    local_floats,
     lowest_bit,
     mask_bits,
+    minimum,
     root,
     select,
     smallest,
+    store,
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
 from swiftcluster.cpu.assign.yinyang.bounds import RowChunk, YinyangBounds, lowers_at
 from swiftcluster.cpu.assign.yinyang.center_sets import CenterSets, set_end
-from swiftcluster.cpu.panels import FLOOR, TILE, at_least, rounding_norms, score_tile
+from swiftcluster.cpu.panels import (
+    FLOOR,
+    TILE,
+    VACANT,
+    at_least,
+    highest_score,
+    rounding_norms,
+    score_tile,
+)
 from swiftcluster.cpu.rows import WHOLE_ROW, Rows, distance, fetch, is_nearer
 from swiftcluster.numeric import Array
 
@@ -69,29 +81,41 @@ def recheck_listed(
     """
     panels, codes, vectors = sets.panels, bounds.codes, sets.panels.vectors
     lowers, cost = lowers_at(bounds, sets, chunk, set_id), 0
-    scores = local(floats(0, LANES), TILE)
+    scores, others = local(floats(0, LANES), TILE), local(floats(0, LANES), TILE_ROWS)
+    norms, errors, bars = local_floats(LANES), local_floats(LANES), local_floats(LANES)
     for entry in range(length):
         at = chunk.listed[entry] - chunk.place
         bounds.lower[lowers + at] = _FARTHEST
     for tile in range(0, length, TILE_ROWS):
-        for entry in range(tile, min(length, tile + TILE_ROWS)):
-            fetch(rows, chunk.first + chunk.listed[entry] - chunk.place, WHOLE_ROW)
+        count = min(TILE_ROWS, length - tile)
+        for row in range(LANES):
+            place = chunk.listed[tile + min(row, count - 1)]
+            norms[row], errors[row] = (
+                rounding_norms(codes, place, margin, 1)[0],
+                codes.errors[place],
+            )
+            bars[row] = chunk.reach[place - chunk.place]
+        row_norms, row_errors = load(norms, 0, LANES), load(errors, 0, LANES)
+        store(bars, 0, highest_score(load(bars, 0, LANES), row_norms, row_errors, margin))
+        for row in range(TILE_ROWS):
+            others[row] = floats(VACANT, LANES)
+            fetch(rows, chunk.first + chunk.listed[tile + row] - chunk.place, WHOLE_ROW)
         for slot in range(set_id << sets.shift, set_end(sets, set_id), vectors * LANES):
             score_tile(codes, chunk.listed, tile, panels, slot, scores)
-            for cell in range(min(TILE_ROWS, length - tile) * vectors):
-                place, first = chunk.listed[tile + cell // vectors], slot + cell % vectors * LANES
-                at = place - chunk.place
-                norm = floats(rounding_norms(codes, place, margin, 1)[0], LANES)
-                error = floats(codes.errors[place], LANES)
-                lower = at_least(scores[cell], norm, error, margin)
-                used = lane_numbers(LANES) < sets.groups - first
-                near = used & (lower <= chunk.reach[at])
-                others = smallest(select(used & ~near, lower, _FARTHEST))
-                bounds.lower[lowers + at] = min(bounds.lower[lowers + at], others)
-                candidates = mask_bits(near)
+            for cell in range(count * vectors):
+                row, first = cell // vectors, slot + cell % vectors * LANES
+                near = ~(scores[cell] > bars[row]) & (lane_numbers(LANES) < sets.groups - first)
+                others[row] = minimum(select(near, VACANT, scores[cell]), others[row])
+                candidates, at = mask_bits(near), chunk.listed[tile + row] - chunk.place
                 while candidates:
                     cost += _measure_rival(
                         rows, bounds, sets, chunk, centers, at, first + lowest_bit(candidates)
                     )
                     candidates &= candidates - 1
+        for row in range(count):
+            bars[row] = smallest(others[row])
+        store(bars, 0, at_least(load(bars, 0, LANES), row_norms, row_errors, margin))
+        for row in range(count):
+            at = lowers + chunk.listed[tile + row] - chunk.place
+            bounds.lower[at] = min(bars[row], bounds.lower[at])
     return cost
