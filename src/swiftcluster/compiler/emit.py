@@ -116,6 +116,10 @@ def ints(b: Builder, value: Any, lanes: int) -> Value:
     return convert(b, value, I32, lanes)
 
 
+def like(b: Builder, vector: Value, example: Value) -> Value:
+    return convert(b, vector, element_of(example))
+
+
 def truncated(b: Builder, number: Value) -> Value:
     return convert(b, number, I64)
 

@@ -25,6 +25,10 @@ def ints(value: Any, lanes: int) -> Vector:
     """The same for int32."""
 
 
+def like(vector: Vector, example: Vector) -> Vector:
+    """A vector converted to the type of another."""
+
+
 def truncated(number: float) -> int:
     """What `int` means in a kernel."""
 

@@ -101,6 +101,10 @@ class Limits(NamedTuple):
         """Whether the rules replace the default convergence test."""
         return self.iterations < math.inf or self.change is not None or self.shift is not None
 
+    @property
+    def keep_default_test(self) -> bool:
+        return self.with_default_test or not self.spell_out_descent
+
     def reason(
         self, iteration: int, change: float | None, shift: float, gain: float, rows: int
     ) -> StopReason | None:
@@ -108,9 +112,8 @@ class Limits(NamedTuple):
 
         `gain` is the share of the inertia that moving the centres to their means removes.
         """
-        tested = self.with_default_test or not self.spell_out_descent
-        tired = tested and iteration * rows >= _PATIENT_ROWS
-        if tested and gain < self.least_gain:
+        tired = self.keep_default_test and iteration * rows >= _PATIENT_ROWS
+        if self.keep_default_test and gain < self.least_gain:
             return StopReason.NEGLIGIBLE_CHANGE
         if change is not None:
             if self.change is not None and change < self.change:

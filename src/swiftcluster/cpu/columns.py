@@ -78,7 +78,7 @@ class Conversion(Record):
     normalized: int
     gaps_are_zero: int
     out: Array  # C-ordered.
-    directed: Array  # If normalized: whether each row has a length.
+    lengths: Array  # If normalized: each row's, before that.
 
 
 @Kernel.for_cases(FEW, PLAIN, GENERAL)
@@ -102,7 +102,7 @@ def convert_rows(rows: Rows, how: Conversion, size: int, part: int) -> None:
                 rows.unusable[0] = 1
             if square < _TINY:  # The plain squares have lost digits, or vanished.
                 square, factor = total(magnified), _MAGNIFIER
-            how.directed[row] = 1 if square > 0 else 0
+            how.lengths[row] = root(square) / factor
             if square > 0:
                 length = root(square)
                 for column in range(0, rows.columns, WIDTH):
@@ -169,7 +169,7 @@ def converted(
 ) -> tuple[Array, Array]:
     """A C-ordered copy of `(values - offsets) / divisors`, with rows of length 1 if `normalized`.
 
-    With it comes, if `normalized`, a mask of the rows that had a length.
+    With it comes, if `normalized`, the length that each row had.
     """
     rows, (count, columns) = rows_of(values), values.shape
     shifts, scales = np.zeros(columns + WIDTH), np.ones(columns + WIDTH)
@@ -182,13 +182,13 @@ def converted(
         normalized=bool(normalized),
         gaps_are_zero=bool(gaps_are_zero),
         out=np.empty(values.shape),
-        directed=np.empty(count * normalized, np.uint8),
+        lengths=np.empty(count * normalized),
     )
     size = parts_of(_CELLS_IN_PART, columns)
     team.run(convert_rows.bind(rows, how, size), parts_of(count, size), values.size)
     if rows.unusable[0]:
         raise UnusableValueError
-    return how.out, how.directed.view(bool)
+    return how.out, how.lengths
 
 
 def interleaved(columns: Sequence[Array], threads: int | None) -> Array:

@@ -9,12 +9,13 @@ from swiftcluster.cpu.assign.exact import ExactAssigner
 from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.distance_table import distance_table
 from swiftcluster.cpu.rows import Rows, add_column_squares, rows_of
+from swiftcluster.cpu.scaled import ScaledMatrix
 from swiftcluster.cpu.seeding.kmeans_plusplus import CandidateScreen, coded_screen
 from swiftcluster.numeric import Array
 
 
 class DenseBlock(CpuBlock):
-    """`values` is a NumPy matrix, which kernels read where it lies."""
+    """A block whose `values`, a NumPy matrix or a `ScaledMatrix`, kernels read where they lie."""
 
     sparse = False
     rows: Rows
@@ -53,6 +54,8 @@ class DenseBlock(CpuBlock):
         """Dense distances need nothing of the centres beforehand."""
 
     def _describe(self) -> tuple[Rows, int]:
+        if isinstance(self.values, ScaledMatrix):
+            return self.values.rows(), self.values.size
         return rows_of(self.values, self.gaps is not None), self.values.size
 
     def _plan(self, centers: Array) -> planner.Assigner:

@@ -105,7 +105,7 @@ def fill_table(rows: Rows, table: DistanceTiles, size: int, part: int) -> None:
 def distance_table(rows: Rows, centers: Array, dtype: np.dtype, team: Team) -> Array | None:
     """None for work that tiles do not suit. Float32 is for rows and centres that both have it."""
     (groups, columns), count = centers.shape, rows.count
-    tiled = not rows.gaps and count >= _FEWEST_ROWS
+    tiled = not rows.gaps and not rows.scaled and count >= _FEWEST_ROWS
     if tiled and count * groups >= _FEWEST_ROWS**2 and np.abs(centers).max() > _FLOOR:
         vectors = 2 if dtype == np.float32 and groups > LANES else 1
         padded = centers.take(np.arange(rounded_up(groups, vectors * LANES)), 0, mode="clip")

@@ -70,7 +70,7 @@ def frame_of(rows: Rows) -> Frame:
     locate(rows, origin, spread)
     if not 0 <= spread[0] < math.inf:
         origin[:], spread[0] = 0, 1
-    narrow = rows.values.itemsize <= 2 or rows.values.dtype == np.float32
+    narrow = not rows.scaled and (rows.values.itemsize <= 2 or rows.values.dtype == np.float32)
     # The limits keep the unit itself, and underflow in the definition, within range.
     limit = 100 if narrow else 450
     exponent = max(-limit, min(limit, -(math.frexp(spread[0])[1] // 2)))

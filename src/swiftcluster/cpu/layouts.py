@@ -16,7 +16,12 @@ NO_GAPS: list[Case] = [{"gaps": 0}]
 def adjacent(dtype: type, name: str = "rows") -> Case:
     """Rows of any width, each with its values side by side."""
     line = CACHE_LINE // np.dtype(dtype).itemsize
-    return {f"{name}.values": dtype, f"{name}.column_step": 1, f"{name}.line": line}
+    return {
+        f"{name}.values": dtype,
+        f"{name}.column_step": 1,
+        f"{name}.line": line,
+        f"{name}.scaled": 0,
+    }
 
 
 def _framed(dtype: type) -> Case:

@@ -7,12 +7,13 @@ import numpy as np
 from swiftcluster.compiler.team import Team
 from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.dense import DenseBlock
+from swiftcluster.cpu.scaled import ScaledMatrix
 from swiftcluster.numeric import Array
 
 
 def open_block(values: Any, weights: Array | None, team: Team, **options: Any) -> CpuBlock:
     """A block for a NumPy matrix or a canonical SciPy CSR array. `CpuBlock` has the options."""
-    if isinstance(values, np.ndarray):
+    if isinstance(values, np.ndarray | ScaledMatrix):
         return DenseBlock(values, weights, team, **options)
     from swiftcluster.cpu.sparse.block import SparseBlock
 

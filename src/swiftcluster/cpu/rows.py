@@ -10,6 +10,7 @@ from swiftcluster.compiler.language import Constant, Kernel, Literal, Record, in
 from swiftcluster.compiler.simd import (
     Vector,
     doubles,
+    like,
     load_some,
     multiply_add,
     prefetch,
@@ -39,6 +40,8 @@ WHOLE_ROW, ROW_START = 1024, 128
 _WIDE = 4 * DOUBLE_LANES
 INFINITY = float("inf")
 UNLIMITED = 1 << 62  # An allowance for close calls that never runs out.
+BY_COLUMN, BY_ROW = 1, 2
+_UNSCALED = np.zeros(1)
 _ADJACENT = Constant(1)
 _FLAGS = Constant(0), Constant(1)
 _LINES = {size: Constant(CACHE_LINE // size) for size in (1, 2, 4, 8)}
@@ -56,16 +59,18 @@ class Rows(Record):
     line: Hint  # Elements in a cache line.
     gaps: Hint  # Whether NaN is a missing value, which adds nothing to a distance.
     unusable: Array  # Set to 1 by any kernel that meets a value it cannot measure.
+    scaled: Hint  # `BY_COLUMN`, `BY_ROW`, both or 0: how values are scaled as they are read.
+    scales: Array  # Each column's offset, then each one's divisor, then each row's length.
 
     @staticmethod
     def usual_cases(name: str) -> list[Case]:
         return crossed([adjacent(dtype, name) for dtype in FLOATS], NO_GAPS)
 
 
-def rows_of(values: Array, gaps: bool = False) -> Rows:
+def rows_of(values: Array, gaps: bool = False, scaled: int = 0, scales: Array = _UNSCALED) -> Rows:
     count, columns = values.shape
     row_step, column_step = values.strides
-    size, few = values.itemsize, columns <= FEW_COLUMNS
+    size, few = values.itemsize, columns <= FEW_COLUMNS and not scaled
     return Rows(
         values=values,
         count=count,
@@ -76,20 +81,37 @@ def rows_of(values: Array, gaps: bool = False) -> Rows:
         line=_LINES[size],
         gaps=_FLAGS[gaps],
         unusable=np.zeros(1, np.int32),
+        scaled=scaled or _FLAGS[0],
+        scales=scales,
     )
+
+
+@outline
+def _scaled(rows: Rows, row: int, column: int, values: Vector, lanes: Literal) -> Vector:
+    """The same operations as `columns.convert_rows`, and so the same bits."""
+    scales, left = rows.scales, rows.columns - column
+    wide = doubles(values, lanes)
+    if rows.scaled & BY_COLUMN:
+        divisors = load_some(scales, rows.columns + column, 1, left, lanes)
+        wide = (wide - load_some(scales, column, 1, left, lanes)) / select(
+            divisors > 0, divisors, 1
+        )
+    return wide / scales[2 * rows.columns + row] if rows.scaled & BY_ROW else wide
 
 
 @inline
 def read(rows: Rows, row: int, column: int, lanes: Literal) -> Vector:
     """A row's values from `column` on, with zeros past its end."""
     at = row * rows.row_step + column * rows.column_step
-    return load_some(rows.values, at, rows.column_step, rows.columns - column, lanes)
+    values = load_some(rows.values, at, rows.column_step, rows.columns - column, lanes)
+    return like(_scaled(rows, row, column, values, lanes), values) if rows.scaled else values
 
 
 @inline
 def value_at(rows: Rows, row: int, column: int) -> Any:
     at = row * rows.row_step + column * rows.column_step
-    return doubles(load_some(rows.values, at, 1, 1, 1), 1)[0]
+    value = doubles(load_some(rows.values, at, 1, 1, 1), 1)
+    return (_scaled(rows, row, column, value, 1) if rows.scaled else value)[0]
 
 
 @inline

@@ -117,7 +117,7 @@ class MemoryDataset:
 class _OpenMemory:
     def __init__(self, dataset: MemoryDataset, preparation: Preparation, team: Team) -> None:
         self._dataset, self.preparation = dataset, preparation
-        self._prepared = prepared = preparation.apply(dataset.values, team)
+        self._prepared = prepared = preparation.apply_in_place(dataset.values, team)
         weights = prepared.select(dataset.weights)
         if prepared.kept is not None and not (prepared.kept if weights is None else weights).any():
             raise ValueError(NOTHING_TO_MEASURE)

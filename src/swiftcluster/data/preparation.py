@@ -8,6 +8,7 @@ import numpy as np
 from swiftcluster.compiler.team import Team
 from swiftcluster.core.values import LARGEST_VALUE, UnusableValueError
 from swiftcluster.cpu.columns import converted
+from swiftcluster.cpu.scaled import ScaledMatrix
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
 from swiftcluster.data.globe import CoordinateError, Globe
@@ -17,6 +18,7 @@ from swiftcluster.data.schema import Schema
 from swiftcluster.errors import Option, OptionError
 from swiftcluster.numeric import Array
 
+_COPIED_CELLS = 1 << 21  # Up to here a copy is small, and faster to read.
 _SAME_PLACE = 1e-12  # In radians.
 
 
@@ -134,6 +136,20 @@ class Preparation(NamedTuple):
             kept = _rows_with_values(values)
         return Prepared(values if kept is None else values[kept], kept, gaps)
 
+    def apply_in_place(self, values: Matrix, team: Team) -> Prepared:
+        """As `apply`, but a large matrix of narrow numbers is scaled as it is read, not copied."""
+        plain = self.missing == "error" and not self.globe and not self.long_tailed.any()
+        large = (
+            isinstance(values, np.ndarray) and values.itemsize < 8 and values.size > _COPIED_CELLS
+        )
+        if self.changes_values and plain and large:
+            scaled = ScaledMatrix(
+                values, team, self.offsets, self.divisors, self.metric == "cosine"
+            )
+            if scaled.is_exact:
+                return Prepared(scaled)
+        return self.apply(values, team)
+
     def pieces(self, values: Matrix, threads: int | None, start: int = 0) -> Iterable[Prepared]:
         """Prepares new rows, a piece at a time where that saves a copy of the whole."""
         if self.changes_values or self.gaps is not None:
@@ -207,7 +223,7 @@ class Preparation(NamedTuple):
             with np.errstate(all="ignore"):
                 return self._sparse(values)
         cosine = self.metric == "cosine"
-        values, directed = converted(
+        values, lengths = converted(
             self.logged(values),
             team,
             offsets=self.offsets,
@@ -215,7 +231,7 @@ class Preparation(NamedTuple):
             normalized=cosine,
             gaps_are_zero=cosine and self.missing == "ignore",
         )
-        return values, None if directed.all() else directed
+        return values, None if lengths.all() else lengths > 0
 
     def _sparse(self, values: Matrix) -> tuple[Matrix, Array | None]:
         cells, kept = values.data.astype(np.float64), None

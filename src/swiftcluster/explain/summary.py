@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from swiftcluster.compiler.team import Team
-from swiftcluster.cpu.dense import DenseBlock
-from swiftcluster.data import arrays, options
+from swiftcluster.cpu.nearest import Nearest
+from swiftcluster.data import options
 from swiftcluster.data.dataset import ColumnFigures
 from swiftcluster.data.globe import kilometres
 from swiftcluster.data.preparation import Preparation
@@ -165,12 +164,10 @@ def _between(solution: Solution) -> Array:
 
 
 def _neighbours(centers: Array, threads: int | None) -> tuple[Array, Array]:
-    groups = len(centers)
-    nearest, distances = np.full(groups, -1), np.full(groups, np.nan)
-    if groups > 1:
-        with Team(threads) as team:
-            for slab in arrays.slabs(np.broadcast_to(0, (groups, groups))):
-                apart = DenseBlock(centers[slab], None, team, once=True).distances(centers)
-                np.fill_diagonal(apart[:, slab], np.inf)
-                nearest[slab], distances[slab] = apart.argmin(1), apart.min(1)
-    return nearest, distances
+    """For each centre, the nearest other one and the distance to it."""
+    own = np.arange(len(centers), dtype=np.int32)
+    if len(centers) == 1:
+        return np.full(1, -1), np.full(1, np.nan)
+    ids, squares = Nearest(centers, own).ranked(centers, 2, threads)
+    other = (ids[:, 0] == own).astype(np.intp)  # An equal centre may come before itself.
+    return ids[own, other].astype(np.int64), np.sqrt(squares[own, other])

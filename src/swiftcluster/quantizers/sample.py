@@ -37,7 +37,7 @@ def drawn_rows(
         if source.whole is None or not whole:
             source = uniform_sample(source, 1 << 100 if whole else size, run)
         block: Any = only_block(source)
-        values, weights = arrays.as_dense(block.values), block.weights
+        values, weights = arrays.as_dense(block.values[:]), block.weights
         if not (largest := max(-float(values.min()), float(values.max()))) <= LARGEST_VALUE:
             raise UnusableValueError
         if largest > _LARGEST_DECODED:

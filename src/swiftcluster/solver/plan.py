@@ -116,6 +116,11 @@ class Plan(NamedTuple):
     rows: int = 0  # In the sample.
     least_gain: float = 0  # The last descent ends once moving the centres would gain less.
 
+    @property
+    def ends_in_one_pass(self) -> bool:
+        """Whether the search has seen every row, so that a second exact pass is seldom needed."""
+        return self.sampling is Sampling.ALL and self.least_gain > 0
+
 
 def make_plan(shape: Shape, problem: Problem, spare: float = math.inf, one_pass: float = 1) -> Plan:
     """`spare` is the seconds that a time budget leaves beside the last pass, of `one_pass`."""

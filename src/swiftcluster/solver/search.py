@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _GROSS_MISS = 3  # Times the sample's inertia, which is worth mending even past the deadline.
 _TIMED_SHARE, _FEWEST_TIMED = 24, 64
-_FINISH = 1.2  # The last pass with its sums and its results, in bare assignments.
+_FINISH = 1.2  # The last pass with its results, over the pass alone.
 
 
 class Start(NamedTuple):
@@ -191,7 +191,7 @@ def _finish_seconds(source: Source, run: Run) -> float:
     centers = (centers + np.roll(centers, 1, 0)) / 2  # Like means, they are near many rows.
     for count in _FEWEST_TIMED, some:
         rows, began = block.take(slice(count)), clock.now()
-        source.backend.open(rows, once=True).assign(centers)
+        source.backend.open(rows, once=True).tally(centers)
         seconds.append(clock.now() - began)
     return _FINISH * (
         seconds[0] + max(seconds[1] - seconds[0], 0) * block.count / (some - _FEWEST_TIMED)

@@ -105,8 +105,9 @@ def _greedy(source: Source, centers: Array, run: Run, trials: int = 0) -> Array:
 def _first_distinct(keys: Array, rows: Array, count: int) -> tuple[Array, Array]:
     """The `count` distinct rows with the lowest keys, in order."""
     order = np.argsort(keys, kind="stable")
-    chosen = order[distinct_rows(rows[order])[:count]]
-    return keys[chosen], rows[chosen]
+    rows = rows[order]
+    chosen = distinct_rows(rows)[:count]
+    return keys[order[chosen]], rows[chosen]
 
 
 def _race(block: Block, count: int, seed: int) -> tuple[Array, Array]:
@@ -116,7 +117,7 @@ def _race(block: Block, count: int, seed: int) -> tuple[Array, Array]:
         with np.errstate(divide="ignore", over="ignore"):
             keys /= block.weights
     found = np.empty(0), np.empty((0, block.columns))
-    batch = 2 * count
+    batch = count + count // 8 + 16
     while len(found[0]) < count:
         entrants = np.argpartition(keys, min(batch, block.count - 1))[:batch]
         entrants = entrants[keys[entrants] < np.inf]

@@ -6,7 +6,7 @@ import numpy as np
 
 from swiftcluster import clock
 from swiftcluster.core.problem import Iteration, Run
-from swiftcluster.core.source import Source
+from swiftcluster.core.source import Source, only_block
 from swiftcluster.core.stopping import StopReason
 from swiftcluster.numeric import Array
 from swiftcluster.solver.limits import check_limits, limited_gain, prices_of, within_limits
@@ -59,6 +59,8 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
     if problem.is_limited:
         may_move = problem.refinement != "off" and not (checkpoint and checkpoint.saved)
         (source, centers), counted = within_limits(source, centers, run, may_move), None
+    elif plan.ends_in_one_pass and problem.limits.keep_default_test:
+        source = source.holding(source.backend.for_one_pass(only_block(source)))
     last = descend(source, centers, run, checkpoint=checkpoint, counted=counted)
     return last._replace(history=[*earlier, *last.history]) if earlier else last
 

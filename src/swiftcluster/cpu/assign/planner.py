@@ -116,7 +116,7 @@ def _in_codes(
         row_bytes // 8 if lean else columns - width - _CENTER_COPIES * centers.size // rows.count
     )
     spare = max(2, spare, _FREE_BYTES // (4 * rows.count))
-    leagues = min(spare, _MOST_SETS) if keep else 1 + groups // 256
+    leagues = min(spare, _MOST_SETS) if keep else 1 + groups // 128
     return YinyangAssigner(
         rows, labels, centers, team, bits=bits, most_sets=leagues, keep=keep, earlier=earlier
     )

@@ -88,7 +88,7 @@ class YinyangAssigner:
             lower=allocate(places * count, np.float32),
             allowance=self.allowance,
             # What scoring in 16 bits would take longer.
-            credit=codes.width * min(slots, 1 << shift) // 128 if bits == 8 else 0,
+            credit=codes.width * min(slots, 1 << shift) // (8 * LANES) if bits == 8 else 0,
         )
         self.name = f"{bits}-bit screen" + (f", bounds on {count} sets of centres" if keep else "")
         self.bits: int = bits
