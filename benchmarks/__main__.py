@@ -26,7 +26,16 @@ _SEARCH_WORKLOADS = [
 ]
 _VECTORS = "product", "residual", "index", "palettes", "small_tables"
 _LIMITS = "nearest", "balanced", "assignment", "territories"
-_OWN_MODULES = "start_up", "sweep", "dropin", "options", "command_line", "images", "large"
+_OWN_MODULES = (
+    "start_up",
+    "sweep",
+    "dropin",
+    "options",
+    "command_line",
+    "segments",
+    "images",
+    "large",
+)
 BENCHMARKS = (
     {name: ("speed", name) for name in _SPEED}
     | {name: ("quality", name) for name in _QUALITY}

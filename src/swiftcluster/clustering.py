@@ -2,19 +2,27 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from swiftcluster.data import kinds
 from swiftcluster.data.dataset import Census, ColumnFigures
 from swiftcluster.data.names import group_names
-from swiftcluster.data.options import positive_count
+from swiftcluster.data.options import as_names, positive_count
 from swiftcluster.data.predictor import Predictor
 from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from swiftcluster.explain.comparison import Comparison
+    from swiftcluster.explain.drift import Drift
+    from swiftcluster.explain.prediction import Prediction
+    from swiftcluster.explain.profile import Profile
+    from swiftcluster.explain.rules import Rules
+    from swiftcluster.explain.stability import Stability
     from swiftcluster.explain.summary import Summary
     from swiftcluster.model_file import Saved
 
@@ -156,6 +164,98 @@ class Clustering:
             self._solution, self.means, figures, self._preparation, self._threads, self.names
         )
 
+    def label(self, table: Any, *, balanced: bool = False) -> Any:
+        """The table, of the same kind and with its index, plus `group`, `distance` and any `name`.
+
+        Files and streams give an Arrow table, and a plain array a structured one. `balanced` is
+        as for `predict`.
+        """
+        from swiftcluster.explain.labelling import labelled
+
+        return labelled(self, table, balanced)
+
+    def profile(self, table: Any, columns: Iterable[str] | None = None) -> "Profile":
+        """The groups described by every column of a table, clustered or not, or by `columns`."""
+        from swiftcluster.explain.profile import Profile
+
+        rows, names = (
+            self._reading(table),
+            None if columns is None else as_names(columns, "columns"),
+        )
+        return Profile(self, rows.table, rows, rows.matcher.recoder, names)
+
+    def rules(self, table: Any, leaves: int | None = None) -> "Rules":
+        """A few thresholds for each group, in the data's own units; at most `leaves` rules."""
+        from swiftcluster.explain.rules import Rules, rows_for_rules
+
+        leaves = None if leaves is None else positive_count(leaves, "leaves")
+        rows = self._reading(table, sample=rows_for_rules(self._preparation.schema)).finished()
+        values, group_ids = rows.sample.columns()
+        return Rules(
+            values, group_ids, self._preparation.schema, len(self.sizes), self.names, leaves
+        )
+
+    def to_sql(
+        self,
+        table_name: str | Sequence[str],
+        dialect: str = "sqlite",
+        *,
+        column: str = "group",
+        name_column: str | None = None,
+        balanced: bool = False,
+    ) -> str:
+        """One SELECT of a table's columns and each row's group.
+
+        Args:
+            table_name: Such as "sales.customers", or its parts in a list if one has a dot.
+            dialect: "sqlite", "duckdb", "postgres", "bigquery", "snowflake" or "spark".
+            column: What the group is called.
+            name_column: If given, the group's name is added under it.
+            balanced: As for `predict`.
+        """
+        from swiftcluster.explain.sql import to_sql
+
+        return to_sql(self, table_name, dialect, column, name_column, balanced)
+
+    def compare(self, later: "Clustering", table: Any) -> "Comparison":
+        """How a table's rows move from these groups to a later clustering's."""
+        from swiftcluster.explain.comparison import Comparison
+
+        return Comparison(self, later, table)
+
+    def drift(self, table: Any) -> "Drift":
+        """A table's shares and columns against those of the fit."""
+        return self._reading(table, gaps=True).finished().drift
+
+    def plot(self, table: Any) -> "Figure":
+        """A Matplotlib figure: a map of the table's rows, beside the groups' profiles."""
+        from swiftcluster.explain.findings import Findings
+        from swiftcluster.explain.report.plots import groups_figure
+
+        return groups_figure(Findings.of_table(self, table))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        table: Any,
+        *,
+        stability: "Stability | None" = None,
+        profile: Iterable[str] = (),
+        columns: Iterable[str] = (),
+    ) -> None:
+        """Writes the HTML page. It shows no unclustered column unless that is named here.
+
+        Args:
+            stability: What `ClusterModel.stability` gave for this result.
+            profile: More columns to describe the groups by.
+            columns: More columns for the typical and outlying rows.
+        """
+        from swiftcluster.explain.report import write_report
+
+        write_report(
+            path, self, table, stability, as_names(profile, "profile"), as_names(columns, "columns")
+        )
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes everything but `group_ids` to a file of plain data, for `swiftcluster.load`."""
         from swiftcluster import model_file
@@ -189,6 +289,12 @@ class Clustering:
         if callable(figures):
             self._figures = figures = figures()  # This also lets go of the data.
         return figures
+
+    def _reading(self, table: Any, **options: Any) -> "Prediction":
+        from swiftcluster.explain.prediction import Prediction
+
+        # With its prices, a fit with limits is described by the groups that it really has.
+        return Prediction.of(self, table, balanced=self.prices is not None, **options)
 
     def _measured(self, data: Any, measure: str, predictor: Predictor | None = None) -> Any:
         predictor = predictor or self.predictor

@@ -27,6 +27,7 @@ from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.solver.solve import Solution, solve
 
 if TYPE_CHECKING:
+    from swiftcluster.explain.stability import Stability
     from swiftcluster.solver.checkpoint import Checkpoint
 
 _RULE_NAMES = {rule.value: rule for rule in InitializationRule}
@@ -39,6 +40,7 @@ class OpenModel(NamedTuple):
     source: Source
     problem: Problem  # In the space that is clustered.
     clustering: Callable[[Solution], Clustering]  # Puts a solution in the caller's terms.
+    preparation: Preparation
 
 
 class ClusterModel:
@@ -238,6 +240,21 @@ class ClusterModel:
             checkpoint.remove()
         return clustering
 
+    def stability(
+        self, result: Clustering, repeats: int = 100, *, generator: Randomness = None
+    ) -> "Stability":
+        """How well each of a result's groups comes back in refits on resampled rows."""
+        from swiftcluster.explain.refits import stability_of
+
+        repeats = options.positive_count(repeats, "repeats")
+
+        def refitted(opened: OpenModel, run: Run) -> "Stability":
+            return stability_of(
+                result, opened.source, opened.preparation, run, repeats, self.threads
+            )
+
+        return run_on(self, refitted, generator)
+
     def _resumed(self, path: str, generator: Randomness) -> "Checkpoint":
         """Stop rules are not among its settings, so a run may be continued under other ones."""
         from swiftcluster.solver.checkpoint import Checkpoint
@@ -254,7 +271,7 @@ class ClusterModel:
     def _open(self, team: Team) -> Iterator[OpenModel]:
         with self._dataset.open(self._preparation, team) as data:
             clustering = functools.partial(self._clustering, data)
-            yield OpenModel(data.source, self._problem_for(data), clustering)
+            yield OpenModel(data.source, self._problem_for(data), clustering, data.preparation)
 
     def _problem_for(self, data: OpenDataset) -> Problem:
         """The problem in the space that is clustered."""

@@ -1,5 +1,6 @@
 """The model file: a ZIP archive of one JSON header and NumPy arrays. See docs/model-format.md."""
 
+import contextlib
 import functools
 import io
 import json
@@ -166,6 +167,17 @@ def read(path: str | os.PathLike[str]) -> Saved | SavedQuantizer:
             raise ValueError(
                 f"{path} is damaged ({cause}); restore it from a copy, or fit and save it again"
             ) from None
+
+
+def is_model(path: str) -> bool:
+    """Whether a file is meant as one, even if it is damaged."""
+    if path.lower().endswith(".model"):
+        return True
+    if not Path(path).is_file() or not zipfile.is_zipfile(path):
+        return False
+    with contextlib.suppress(*_FAULTS), zipfile.ZipFile(path) as archive:
+        return _HEADER in archive.namelist()
+    return False
 
 
 def _bytes(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -41,7 +41,7 @@ def report(shell):
 
 def check_text_stays_text(page):
     assert not {"script", "img", "b"} & set(page.tags)
-    assert {("text", name) for name in NAMES} | {("td", CELL)} <= set(page.texts)
+    assert {("th", name) for name in NAMES} | {("td", CELL)} <= set(page.texts)
 
 
 def test_it_is_whole_offline_and_inert(report):
@@ -76,15 +76,15 @@ def test_a_browser_draws_it(report, tmp_path):
     shown = subprocess.run(command, capture_output=True, check=True, timeout=120)
     check_text_stays_text(Page(shown.stdout.decode()))
     pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
-    for group in range(3):  # Its bar in the chart of sizes.
-        assert (pixels == ImageColor.getrgb(colour(group))).all(2).sum() > 5000
+    for group in range(3):  # Its card's border and bar.
+        assert (pixels == ImageColor.getrgb(colour(group))).all(2).sum() > 2000
 
 
 @pytest.mark.parametrize(("rows", "columns", "groups"), [(1, 1, 1), (9, 2, 9), (3000, 200, 50)])
 def test_any_shape_gives_a_small_page(shell, rows, columns, groups):
     np.save("in.npy", np.random.default_rng(0).normal(size=(rows, columns)))
     shell.ok("fit", "in.npy", "-k", groups, "--refinement", "off", "--report", "report.html")
-    assert Page(Path("report.html").read_text("utf-8")).tags.count("svg") == 5
+    assert Page(Path("report.html").read_text("utf-8")).tags.count("svg") == 2
     assert Path("report.html").stat().st_size < 2_000_000
 
 

@@ -92,6 +92,6 @@ def test_a_bad_value_is_named(table, bad):
 )
 def test_real_tables_have_no_tiny_or_huge_group(real_data, name):
     table = pd.read_csv(real_data / "tables" / f"{name}.csv").select_dtypes("number")
-    table = table.drop(columns=["CustomerID", "CensusId"], errors="ignore")
+    table = table.drop(columns=["CustomerID", "CensusId", "Channel", "Region"], errors="ignore")
     shares = ClusterModel(table, 4, scale="auto", missing="ignore").run(0).summary().shares
     assert 0.05 < shares.min() <= shares.max() < 0.5

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from swiftcluster.choosing.scores import Score, Scorer
 from swiftcluster.clustering import Clustering
@@ -18,6 +18,12 @@ from swiftcluster.solver import path
 from swiftcluster.solver.lloyd import Descent
 from swiftcluster.solver.solve import finished
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from swiftcluster.explain.display import Grid
+    from swiftcluster.explain.stability import Stability
+
 _NEARLY_BEST, _CLEARLY_HIGHER = 0.9, 1.25
 _FEW_ROWS = 5.5
 
@@ -31,6 +37,19 @@ class Choice(NamedTuple):
     clear: bool
     """Whether the groups stand apart: better than in evenly spread rows, and with gaps between."""
     explanation: str
+    stability: "dict[int, Stability] | None" = None
+    """For each number of groups up to 10, if `repeats` asked for it and no groups are clear."""
+
+    def stability_grids(self) -> "list[Grid]":
+        from swiftcluster.explain.stability import grid_by_count
+
+        return [grid_by_count(self.stability)] if self.stability else []
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of each candidate's scores."""
+        from swiftcluster.explain.report.charts import choice
+
+        return choice(self.scores, self.best, self.stability)
 
     def __str__(self) -> str:
         lines = ["    k       inertia  explained   Cal.-Har.  Dav.-Bould. silhouette"]
@@ -39,7 +58,12 @@ class Choice(NamedTuple):
                 f"{groups:>5} {inertia:>13.6g} {explained:>10.1%} {ratio:>11.5g} {overlap:>12.3f} "
                 f"{silhouette:>10.3f}{' *' if groups == self.best else ''}"
             )
-        return "\n".join([*lines, self.explanation])
+        lines.append(self.explanation)
+        if self.stability:
+            from swiftcluster.explain.display import as_text
+
+            lines += "", as_text(self.stability_grids(), 100)
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"<Choice: {self.explanation}>"
@@ -51,6 +75,7 @@ def choose_number_of_groups(
     *,
     generator: Randomness = None,
     observer: Observer | None = None,
+    repeats: int = 0,
     **options: Any,
 ) -> Choice:
     """Clusters the data for each candidate, and recommends one.
@@ -63,16 +88,21 @@ def choose_number_of_groups(
     3
 
     Args:
+        repeats: If no groups are clear, how many refits measure each candidate's stability.
         options: Those of `ClusterModel`, but for starting centres, limits and `checkpoint`.
     """
-    wanted = _checked(candidates, options)
+    wanted, repeats = _checked(candidates, options), positive_count(repeats, "repeats", 0)
     model = ClusterModel(data, wanted[0], **options)
     if observer is None:
         observer = Diagnostics() if model.show_diagnostics else SILENT
-    return run_on(model, functools.partial(_choice, wanted), generator, observer)
+    return run_on(
+        model, functools.partial(_choice, wanted, repeats, model.threads), generator, observer
+    )
 
 
-def _choice(wanted: list[int], opened: OpenModel, run: Run) -> Choice:
+def _choice(
+    wanted: list[int], repeats: int, threads: int | None, opened: OpenModel, run: Run
+) -> Choice:
     source, observer, run = opened.source, run.observer, run._replace(observer=SILENT)
     wanted, found = [groups for groups in wanted if groups <= source.count + run.problem.fixed], []
     for descent in path.descents(source, wanted, run):
@@ -83,7 +113,12 @@ def _choice(wanted: list[int], opened: OpenModel, run: Run) -> Choice:
     index, clear, explanation = _verdict(scores, found, scorer, run)
     clustering = opened.clustering(finished(found[index], path.with_groups(run, wanted[index])))
     observer.noted(explanation)
-    return Choice(wanted[index], clustering, tuple(scores), clear, explanation)
+    stability = None
+    if repeats and not clear:
+        from swiftcluster.explain.refits import stability_by_count
+
+        stability = stability_by_count(source, found, run, repeats, threads)
+    return Choice(wanted[index], clustering, tuple(scores), clear, explanation, stability)
 
 
 def _checked(candidates: Iterable[int], options: dict[str, Any]) -> list[int]:

@@ -1,26 +1,31 @@
 """The `fit` command."""
 
+import csv
 import json
 import shutil
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from swiftcluster.cli.options import groups_only_option, reading_options
+from swiftcluster.cli.segments import earlier_model
 from swiftcluster.formats.names import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from swiftcluster.explain.findings import Findings
     from swiftcluster.formats.batch import ReadOptions
 
 _RULES = ("av", "forgy", "random_partitions")
+_NOT_WITH_BY = "names", "profile", "rules", "stability", "checkpoint", "scheduler", "workers"
 _CODEBOOK = 256  # The default -k of a quantizer.
 _COUNT, _WEIGHT = click.IntRange(min=1), click.FloatRange(min=0)
 
 
 def _groups(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     if text is None:
+        if earlier := earlier_model(context.params.get("init")):
+            return len(earlier.sizes)
         if not (context.params.get("parts") or context.params.get("levels")):
             raise click.MissingParameter(ctx=context, param=option)
         return _CODEBOOK
@@ -34,9 +39,21 @@ def _groups(context: click.Context, option: click.Parameter, text: str | None) -
 def _start(context: click.Context, option: click.Parameter, text: str) -> str:
     if (rule := text.lower().replace("-", "_")) in _RULES:
         return rule
-    if "." not in text:
-        raise click.BadParameter(f"give one of {', '.join(_RULES)}, or a file of centres")
+    if "." not in text and not Path(text).is_file():
+        raise click.BadParameter(f"give one of {', '.join(_RULES)}, a model, or a file of centres")
     return text
+
+
+def _words(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> list[list[str]]:
+    """Each list, split at its commas. A word that has one goes in double quotes."""
+    try:
+        return [
+            [word.strip() for word in line] for line in csv.reader(texts, skipinitialspace=True)
+        ]
+    except csv.Error:
+        raise click.BadParameter("give words with commas between, on one line") from None
 
 
 @click.command(short_help="Find the groups in a table, and say how they differ.")
@@ -50,14 +67,38 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
 )
 @click.option("--model", metavar="FILE", help="Save the groups, for predict.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object in place of the summary.")
+@click.option(
+    "--names", metavar="A,B,C", multiple=True, callback=_words, help="Of the groups, in order."
+)
+@click.option(
+    "--profile", metavar="A,B", multiple=True, help="Describe the groups by these columns."
+)
+@click.option("--rules", is_flag=True, help="Print a few thresholds that describe each group.")
+@click.option("--stability", is_flag=True, help="Check each group by 100 refits on resampled rows.")
+@click.option("--by", metavar="COLUMN", help="Find separate groups for each of its values.")
 @click.option("--columns", metavar="A,B", multiple=True, help="Use just these; text is one-hot.")
 @click.option("--exclude", metavar="A,B", multiple=True, help="Leave these columns out.")
 @click.option("--categorical", metavar="A,B", multiple=True, help="Use these too, as categories.")
+@click.option(
+    "--ordered",
+    metavar="LOW,MID,HIGH",
+    multiple=True,
+    callback=_words,
+    help="Answer words that count as 1, 2, 3; once for each scale.",
+)
+@click.option(
+    "--missing-values",
+    metavar="99,-1",
+    multiple=True,
+    callback=_words,
+    help="Numbers or words that stand for no answer.",
+)
 @click.option("--weights", metavar="COLUMN", help="How many times each row counts.")
 @click.option(
     "--scale",
-    type=click.Choice(["standard", "none"]),
-    help="By default, standard for named columns and none for bare numbers.",
+    type=click.Choice(["auto", "standard", "none"]),
+    help="Auto standardises after a logarithm of long-tailed columns. "
+    "It is the default, but for bare numbers.",
 )
 @click.option(
     "--metric",
@@ -98,12 +139,12 @@ def _start(context: click.Context, option: click.Parameter, text: str) -> str:
     metavar="RULE|FILE",
     default="av",
     callback=_start,
-    help="av (the default), forgy, random_partitions, or a file of centres.",
+    is_eager=True,
+    help="av (the default), forgy, random_partitions, a file of centres, or a model to refit.",
 )
 @click.option(
     "--refinement",
     type=click.Choice(["off", "standard", "thorough"]),
-    default="standard",
     help="How hard to search for better groups; by default standard.",
 )
 @click.option("--max-iterations", type=_COUNT, metavar="N", help="Of each descent.")
@@ -144,10 +185,9 @@ def fit(
     from swiftcluster.cli import outputs
     from swiftcluster.cli.places import NO_PLACES, place_settings
     from swiftcluster.cli.progress import Progress
-    from swiftcluster.cli.running import cluster, loaded_for
+    from swiftcluster.cli.running import findings_for, loaded_for, names_for
     from swiftcluster.cli.workers import connected
     from swiftcluster.data.table import Table
-    from swiftcluster.explain.findings import Findings
     from swiftcluster.formats.cleaning.columns import columns_named
     from swiftcluster.formats.files import find_files
     from swiftcluster.formats.writing import output_format
@@ -158,6 +198,7 @@ def fit(
         from swiftcluster.cli.quantizing import fit_quantizer
 
         return fit_quantizer(files, output, model, as_json, reading, options)
+    options |= {"names": names_for(options), "earlier": earlier_model(options["init"])}
     form = None if output is None else output_format(output, options["groups_only"])
     budget, found = budget_of(options["memory_limit"], options["scratch"]), find_files(files)
     inputs = [
@@ -181,24 +222,24 @@ def fit(
                 )
             outputs.check_form(table, form)
             labels = columns_named(table.first.batch, options["report_columns"])
+            options["profile"] = columns_named(table.first.batch, options["profile"])
             loaded = loaded_for(table, options)
             geojson = form and form.kind == "geojson"
             if geojson and not place_settings(loaded, options["metric"], options["scale"]):
                 raise ValueError(NO_PLACES)
             progress.show("Clustering")
-            clustering, selection = cluster(loaded, options | {"client": client}, progress)
-        progress.show("Describing the groups")
-        findings = Findings(loaded, clustering, selection, scale_given=bool(options["scale"]))
+            findings = findings_for(loaded, options | {"client": client}, bool(report), progress)
         if output and form:
-            for done in outputs.write_rows(
-                table, findings.grouped(), output, form, drafts, clustering
-            ):
+            clustering = None if options["by"] else findings.clustering
+            form = form.with_names(clustering and clustering.names)._replace(summary=findings.sheet)
+            grouped = findings.grouped()
+            for done in outputs.write_rows(table, grouped, output, form, drafts, clustering):
                 progress.show("Writing", done / loaded.outline.count)
         if model:
             from swiftcluster import model_file
 
             with writing(drafts[model], model) as stream:
-                model_file.write(stream, clustering.saved())
+                model_file.write(stream, findings.clustering.saved())
         if report:
             progress.show("Drawing the report")
             from swiftcluster.explain.report import report_page
@@ -224,6 +265,18 @@ def _check_together(
         raise click.UsageError("--report-columns goes with --report")
     if as_json and output == STANDARD_STREAM:
         raise click.UsageError("only one of -o and --json can go to standard output; name a file")
+    if options["by"]:
+        given = {"report": report, "model": model, "init": options["init"] not in _RULES} | {
+            name: options[name] for name in _NOT_WITH_BY
+        }
+        if name := next(filter(given.get, given), None):
+            raise click.UsageError(f"--by makes many fits, and --{name} is for a single one")
+        if output and output.lower().endswith(".geojson"):
+            raise click.UsageError("--by makes many fits, and GeoJSON shows a single one")
+        if not options["groups"]:
+            raise click.UsageError("--by needs a number for -k")
+    if options["names"] and not options["groups"]:
+        raise click.UsageError("--names needs a number for -k; look at the groups, then name them")
     if options["groups"] and options["max_groups"]:
         raise click.UsageError("--max-groups goes with -k auto")
     if options["checkpoint"] and not options["groups"]:
@@ -232,7 +285,7 @@ def _check_together(
         raise click.UsageError("give either --scheduler or --workers")
 
 
-def _tell(findings: "Findings", as_json: bool, piped: bool, written: list[str]) -> None:
+def _tell(findings: Any, as_json: bool, piped: bool, written: list[str]) -> None:
     from swiftcluster.wording import printable
 
     if as_json:

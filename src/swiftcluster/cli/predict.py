@@ -42,7 +42,9 @@ def predict(
     from swiftcluster.cli.places import naming_rows
     from swiftcluster.cli.progress import Progress
     from swiftcluster.data.table import Table
+    from swiftcluster.explain.display import group_labels
     from swiftcluster.explain.prediction import Prediction
+    from swiftcluster.explain.sheet import group_columns
     from swiftcluster.formats.files import find_files
     from swiftcluster.formats.writing import output_format
     from swiftcluster.sources.budget import budget_of
@@ -68,17 +70,23 @@ def predict(
         prediction = Prediction(table, clustering, balanced)
         with naming_rows(prediction.outline):
             if output and form:
+                form = form.with_names(clustering.names)._replace(
+                    summary=lambda: group_columns(prediction.sizes, clustering.names)
+                )
                 for done in outputs.write_rows(table, prediction, output, form, drafts, clustering):
                     progress.show(f"Writing: {counted(done, 'row')}")
             else:
-                for _ in prediction:
-                    pass
+                prediction.finished()
     rows, sizes, notes = prediction.outline.count, prediction.sizes.tolist(), prediction.notes
     ungrouped = rows - sum(sizes)
     if as_json:
         figures = {"rows": rows, "sizes": sizes, "ungrouped_rows": ungrouped, "notes": notes}
-        click.echo(json.dumps(figures))
-    shares = listed([f"{size:,} in group {group}" for group, size in enumerate(sizes)], 20)
+        drifted = prediction.drift.drifted
+        click.echo(json.dumps(figures | {"names": clustering.names, "drifted": drifted}))
+    labels = group_labels(clustering.names, len(sizes))
+    shares = listed(
+        [f"{size:,} in group {label}" for label, size in zip(labels, sizes, strict=True)], 20
+    )
     without = f"; {ungrouped:,} without a group" * bool(ungrouped)
     for line in *notes, f"{counted(rows, 'row')}: {shares}{without}.":
         click.echo(printable(line), err=True)

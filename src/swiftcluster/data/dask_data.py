@@ -176,6 +176,11 @@ class _Local(StreamedDataset):
         return _group_ids(self._data, self._lengths, predictor)
 
 
+def computed_parts(data: Any) -> Iterator[Any]:
+    """The partitions in order, a few in memory at a time."""
+    return _computed(_parts(_with_whole_rows(data)), None)
+
+
 def _computed(pieces: Sequence[Any], threads: int | None) -> Iterator[Array]:
     step = min(4, threads or usable_cpus())
     for start in range(0, len(pieces), step):

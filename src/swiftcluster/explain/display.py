@@ -59,15 +59,21 @@ def heading(name: str) -> str:
     return printable(shortened(name, _LONGEST_NAME))
 
 
-def brief(value: float) -> str:
-    """About three digits, and every digit of a whole part.
+def brief(value: float, step: float = 0) -> str:
+    """Three digits, or all of a whole part; and more if it takes them to show two of `step`.
 
-    >>> brief(12345.678), brief(2.0), brief(0.012345), brief(99.96)
-    ('12,346', '2', '0.0123', '100')
+    >>> brief(12345.678), brief(2.0), brief(0.012345), brief(99.96), brief(2008.14, 1.2)
+    ('12,346', '2', '0.0123', '100', '2,008.1')
     """
     if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e13 else f"{value:z.3g}"
+    if not 1e-5 <= abs(value) < 1e13:
+        return f"{value:z.3g}"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    if step > 1e-9 * abs(value):
+        decimals = max(decimals, min(1 - math.floor(math.log10(step)), 9))
+    text = f"{value:,.{max(decimals, 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def as_frame(table: dict[str, Any], library: str) -> Any:

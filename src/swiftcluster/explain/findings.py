@@ -1,43 +1,52 @@
 """What a fit found in a table, in words and as plain data."""
 
 import functools
+import math
 import shlex
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from swiftcluster.data.coding import Recoder
 from swiftcluster.data.loading import Loaded
-from swiftcluster.explain.display import brief
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.schema import EncodedRows
+from swiftcluster.explain.display import as_text, brief, folded, group_labels
 from swiftcluster.explain.outliers import (
     first_row_in,
-    gaps_by_group,
-    moments_without,
-    outlying_groups,
 )
-from swiftcluster.explain.places import place_text
+from swiftcluster.explain.summary import Summary
+from swiftcluster.explain.traits import Traits
+from swiftcluster.formats.cleaning.columns import ColumnChoice
 from swiftcluster.formats.writing import Grouped
 from swiftcluster.numeric import Array
 from swiftcluster.sources.stored import HeldArray, rows_from, rows_in
-from swiftcluster.wording import counted, listed, printable, shortened
+from swiftcluster.wording import counted, listed, shortened
 
 if TYPE_CHECKING:
     from swiftcluster.clustering import Clustering
+    from swiftcluster.explain.prediction import Prediction
+    from swiftcluster.explain.profile import Profile
+    from swiftcluster.explain.rules import Rules
+    from swiftcluster.explain.stability import Stability
 
 _MOST_COLUMNS_SHOWN = 40
 # What keeps the text to a screenful or two.
 _MOST_GROUPS, _FIRST_GROUPS, _MOST_TABLE_LINES, _MOST_NOTES, _MOST_OUTLYING = 20, 10, 64, 12, 5
-_TRAITS = 3
-_NOTABLE, _STRIKING = 0.4, 1.5  # Standard deviations between a group's mean and the overall one.
 _CELLS_AT_ONCE = 1 << 22
 _DOMINANT = 0.95  # Of the variance.
-_ENOUGH_VALUES = 30  # For a trait, where most of a group's rows have none.
+_CHOSEN = "excluded", "not asked for", "weights", "beside a vector column", "from an earlier run"
+_NO_MEASURES = "identifier", "row counter", "stored index"
 
 
 class Findings:
-    """`selection` is the result of `choose_number_of_groups`, if k was automatic."""
+    """A clustering with a table's rows. Whoever has them adds `stability` and `profile`."""
+
+    stability: "Stability | None" = None
+    profile: "Profile | None" = None
+    tells_rules = False  # Whether the text and the plain data have them, as the report does.
 
     def __init__(
         self,
@@ -45,21 +54,27 @@ class Findings:
         clustering: "Clustering",
         selection: Any = None,
         scale_given: bool = True,
+        prediction: "Prediction | None" = None,
     ) -> None:
-        self.table, self.rows, self.choice, self.outline = loaded
-        outline = self.outline
-        self.clustering, self.selection, self.summary = clustering, selection, clustering.summary()
-        self.ungrouped = outline.count - int(clustering.sizes.sum())
-        self.notes = outline.notes
+        """`selection` is the `Choice`, if k was automatic. The rows are the fit's own, unless they
+        come from a `prediction`."""
+        self.table, self.rows, self.choice, self.outline = self.loaded = loaded
+        outline, self.clustering, self.selection = self.outline, clustering, selection
+        self.prediction, self.notes = prediction, outline.notes
+        self.group_ids = prediction.sample.columns()[1] if prediction else clustering.group_ids
+        self.traits = Traits(
+            clustering, None if prediction else self.rows, outline.rows_with_gaps > 0
+        )
+        self.summary, self.outlying = self.traits.summary, self.traits.outlying
+        self.ungrouped = outline.count - int((prediction or clustering).sizes.sum())
         if self.ungrouped:
-            first = outline.place(first_row_in(-1, clustering.group_ids))
+            first = outline.place(first_row_in(-1, self.group_ids))
             lacking = "no direction" if self.summary.metric == "cosine" else "nothing to measure"
             self.notes.append(
                 f"{counted(self.ungrouped, 'row')} without a group, having {lacking} "
                 f"({'the first is ' * (self.ungrouped > 1)}{first})."
             )
-        self.outlying = outlying_groups(self.summary)
-        if len(self.outlying):
+        if len(self.outlying) and not prediction:
             self.notes.append(self._outlying_note())
         variances = np.nan_to_num(self.summary.deviations) ** 2
         unscaled = self.summary.scale == "none" and not scale_given and len(variances) > 1
@@ -70,17 +85,60 @@ class Findings:
                 "--scale standard."
             )
 
+    @classmethod
+    def of_table(cls, clustering: "Clustering", data: Any) -> Self:
+        """For any table that fits in memory, whether or not it is the fit's."""
+        prediction = clustering._reading(data, sample=math.inf)
+        if prediction.table.large:
+            raise ValueError("the table is above the memory limit; pass a sample of it")
+        schema, found = clustering.predictor.preparation.schema, prediction.matcher.columns
+        rows = EncodedRows(schema, HeldArray(prediction.finished().sample.columns()[0]))
+        if not prediction.sizes.any():
+            raise ValueError("no row of the table has a group")
+        labels = [found[name] for name in schema.categories or ()]
+        choice = ColumnChoice([*dict.fromkeys(found.values())], labels, {})
+        loaded = Loaded(prediction.table, rows, choice, prediction.outline)
+        return cls(loaded, clustering, prediction=prediction)
+
+    def add_profile(self, columns: Sequence[str]) -> None:
+        from swiftcluster.explain.profile import Profile
+
+        if columns:
+            coding = self.rows.schema.coding
+            recoder = self.prediction.matcher.recoder if self.prediction else Recoder(coding)
+            self.profile = Profile(self.clustering, self.table, self.grouped(), recoder, columns)
+
+    @functools.cached_property
+    def rules(self) -> "Rules":
+        from swiftcluster.explain.reservoir import Reservoir
+        from swiftcluster.explain.rules import Rules, rows_for_rules
+
+        schema, values = self.rows.schema, self.rows.values
+        sample, step = Reservoir(rows_for_rules(schema)), max(1, _CELLS_AT_ONCE // schema.width)
+        for start in range(0, values.count, step):
+            rows = rows_in(values, start, start + step)
+            sample.add(rows, rows_in(HeldArray(self.group_ids), start, start + step).ravel())
+        rows, group_ids = sample.columns()
+        return Rules(rows, group_ids, schema, len(self.summary.sizes), self.summary.names)
+
+    def sheet(self) -> dict[str, list[Any]]:
+        from swiftcluster.explain.sheet import summary_columns
+
+        return summary_columns(self.traits, self.stability, self.profile)
+
     def _outlying_note(self) -> str:
         sizes, count = self.clustering.sizes.tolist(), len(self.outlying)
         named = [
             f"Group {group} is just {counted(sizes[group], 'outlying row')} "
             f"({'the first is ' * (sizes[group] > 1)}"
-            f"{self.outline.place(first_row_in(group, self.clustering.group_ids))})."
+            f"{self.outline.place(first_row_in(group, self.group_ids))})."
             for group in self.outlying[:_MOST_OUTLYING].tolist()
         ]
         if count > len(named):
             named.append(f"The same goes for {counted(count - len(named), 'more group')}.")
-        remedy = "mend or remove such rows" + ", or raise -k" * (not self.selection)
+        remedy = "if they are mistakes, mend or remove such rows" + ", or raise -k" * (
+            not self.selection
+        )
         return (
             f"{' '.join(named)} That takes up {count:,} of the {len(sizes):,} groups; {remedy}. "
             '"High" and "low" are judged without them.'
@@ -88,17 +146,15 @@ class Findings:
 
     def assignments(self, start: int, stop: int) -> tuple[Array, Array]:
         """The groups of a run of rows, and each row's distance to its group's centre."""
-        clustering, values = self.clustering, self.rows.values
-        groups = rows_from(HeldArray(clustering.group_ids), start, stop).ravel()
-        distances, predictor = np.empty(len(groups)), clustering.predictor.for_matrices()
-        step, few = (max(1, _CELLS_AT_ONCE // n) for n in (values.columns, len(clustering.sizes)))
+        values, predictor = self.rows.values, self.clustering.predictor.for_matrices()
+        groups = rows_from(HeldArray(self.group_ids), start, stop).ravel()
+        distances, step = np.empty(len(groups)), max(1, _CELLS_AT_ONCE // values.columns)
         for at in range(0, len(groups), step):
-            rows = rows_in(values, start + at, min(start + at + step, stop))
-            nearest, distances[at : at + step] = predictor.own_distances(rows, start + at)
-            moved = np.flatnonzero(nearest != groups[at : at + step])  # By size limits.
-            for some in (moved[first : first + few] for first in range(0, len(moved), few)):
-                to_all = predictor.distances(rows[some])
-                distances[at + some] = to_all[np.arange(len(some)), groups[at + some]]
+            rows, own = (
+                rows_in(values, start + at, min(start + at + step, stop)),
+                slice(at, at + step),
+            )
+            distances[own] = distances_to_groups(predictor, rows, groups[own], start + at)
         return groups, distances
 
     def grouped(self) -> Iterator[Grouped]:
@@ -109,72 +165,11 @@ class Findings:
             start, stop = stop, stop + clean.count
             yield clean, *self.assignments(start, stop)
 
-    @functools.cached_property
-    def _thin(self) -> Array:
-        """Where a group's mean rests on too few of its rows to be a trait."""
-        sizes = self.clustering.sizes[:, None]
-        if not self.outline.rows_with_gaps:
-            return np.zeros_like(sizes, bool)
-        present = sizes - gaps_by_group(len(sizes), self.clustering.group_ids, self.rows)
-        return present < np.minimum(sizes / 2, _ENOUGH_VALUES)
-
-    @functools.cached_property
-    def contrasts(self) -> Array:
-        """How many standard deviations each group's mean is above the overall one."""
-        summary, clustering = self.summary, self.clustering
-        middles, units = summary.overall_means, summary.deviations
-        if len(self.outlying):  # One wild value can make every other difference look small.
-            rest = moments_without(self.outlying, clustering.group_ids, self.rows)
-            middles, units = rest.means, np.where(rest.deviations > 0, rest.deviations, units)
-        return np.nan_to_num((summary.means - middles) / np.where(units > 0, units, np.nan))
-
-    def traits(self, group: int) -> str:
-        """What sets a group apart, in a few words."""
-        contrasts = np.where(self._thin[group], 0, self.contrasts[group])
-        one_hot = self.clustering.predictor.preparation.schema.one_hot
-        # That a category is rare in a group says less than which one is common.
-        strengths = np.where(one_hot, contrasts, np.abs(contrasts))
-        words, globe = [], list(self.summary.globe or ())
-        strengths[globe] = 0
-        for place in np.argsort(-strengths, kind="stable")[:_TRAITS]:
-            if strengths[place] < _NOTABLE:
-                break
-            name = shortened(self.summary.columns[place], 40)
-            if one_hot[place]:
-                words.append(f"{self.summary.means[group, place]:.0%} {name}")
-            else:
-                very = "very " * bool(strengths[place] >= _STRIKING)
-                words.append(f"{very}{'high' if contrasts[place] > 0 else 'low'} {name}")
-        if globe and not np.isnan(middle := self.summary.means[group, globe]).any():
-            words.append(f"around {place_text(*middle)}")
-        return ", ".join(words) or "near the average in every column"
-
     def preface(self, most_notes: int | None = None) -> list[str]:
         """What was read, and what was done with it."""
-        first, choice = self.table.first.batch, self.choice
-        sources = listed([PurePath(source).name for source in self.outline.sources], 3)
-        unnamed = ", with no header" * bool(not first.named and first.delimiter)
-        used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
-        most = _MOST_COLUMNS_SHOWN if len(used) <= _MOST_COLUMNS_SHOWN else 8
-        lines = [
-            f"Read {counted(self.outline.count, 'row')} from {sources}{unnamed}.",
-            f"Used {counted(len(used), 'column')}: {listed(used, most)}.",
-        ]
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in choice.left_out.items():
-            by_reason.setdefault(reason, []).append(name)
-        if choice.weights:
-            by_reason.pop("weights", None)
-            lines.append(f"Rows are weighted by {choice.weights}.")
-        if by_reason:
-            parts = [f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items()]
-            lines.append(f"Left out: {'; '.join(parts)}.")
-        if self.summary.globe:
-            lines.append(self._on_places())
-        if self.summary.scale != "none":
-            lines.append("Columns are standardised (see --scale); means are in the original units.")
-        elif not self.summary.globe:
-            lines.append("Numbers are used as they are, not standardised (see --scale).")
+        lines = reading_lines(self.loaded)
+        lines += [self._on_places()] if self.summary.globe else []
+        lines += scale_lines(self.summary)
         notes = self.notes
         if most_notes and len(notes) > most_notes:  # Those on the groups come last.
             half = most_notes // 2
@@ -196,34 +191,40 @@ class Findings:
         )
 
     def as_text(self, width: int) -> str:
-        def folded(line: str, indent: int) -> str:
-            return textwrap.fill(
-                printable(line),
-                max(width, 40),
-                subsequent_indent=" " * indent,
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
-
         count, all_columns = len(self.clustering.sizes), len(self.summary.columns)
         groups = count if count <= _MOST_GROUPS else _FIRST_GROUPS
         for columns in range(min(all_columns, _MOST_COLUMNS_SHOWN), 0, -1):
             tables = self.summary.to_text(groups, columns, width)
             if tables.count("\n") < _MOST_TABLE_LINES:
                 break
-        traits = [folded(f"{group:>5}  {self.traits(group)}", 7) for group in range(groups)]
+        labels = group_labels(self.summary.names, groups)
+        widest = max(5, *map(len, labels))
+        labels = [
+            label.ljust(widest) if self.summary.names else label.rjust(widest) for label in labels
+        ]
+        traits = [
+            folded(f"{label}  {self.traits.of(group)}", width, widest + 2)
+            for group, label in enumerate(labels)
+        ]
+        by_count = self.selection.stability_grids() if self.selection else []
         parts = [
-            "\n".join(folded(line, 2) for line in self.preface(_MOST_NOTES)),
+            "\n".join(folded(line, width, 2) for line in self.preface(_MOST_NOTES)),
+            *[as_text(by_count, width)] * bool(by_count),
             tables,
             "\n".join(["What sets each group apart:", *traits]),
         ]
+        parts += [as_text(self.profile.column_grids(), width)] if self.profile else []
+        parts += [self.rules.to_text(width)] if self.tells_rules else []
+        parts += [self.stability.to_text(width)] if self.stability else []
         if groups < count or columns < all_columns:
-            parts.append(folded("--json has every group and column, and --report shows more.", 0))
+            parts.append(
+                folded("--json has every group and column, and --report shows more.", width)
+            )
         return "\n\n".join(parts)
 
     def as_json(self) -> dict[str, Any]:
         clustering, summary = self.clustering, self.summary
-        figures = {
+        figures: dict[str, Any] = {
             "rows": self.outline.count,
             "ungrouped_rows": self.ungrouped,
             "columns": summary.columns,
@@ -231,19 +232,24 @@ class Findings:
             "scale": summary.scale,
             "metric": summary.metric,
             "groups": len(clustering.sizes),
+            "names": clustering.names,
             "sizes": clustering.sizes,
             "weights": summary.weights,
             "shares": summary.shares,
             "spreads": summary.spreads,
             "means": clustering.means,
             "overall_means": summary.overall_means,
-            "traits": [self.traits(group) for group in range(len(clustering.sizes))],
+            "long_tailed": [
+                summary.columns[place] for place in np.flatnonzero(summary.long_tailed)
+            ],
+            "medians": summary.medians if summary.long_tailed.any() else None,
+            "traits": [self.traits.of(group) for group in range(len(clustering.sizes))],
             "inertia": clustering.inertia,
             "variance_explained": summary.variance_explained,
             "column_variance_explained": summary.column_variance_explained,
             "iterations": clustering.iterations,
             "stop_reason": clustering.stop_reason,
-            "notes": self.notes,
+            "notes": [*unused_warning(self.choice), *self.notes],
         }
         if selection := self.selection:
             figures["choice"] = {
@@ -251,15 +257,87 @@ class Findings:
                 "explanation": selection.explanation,
                 "scores": [score._asdict() for score in selection.scores],
             }
-        return _plain(figures)
+            if selection.stability:
+                by_count = selection.stability.items()
+                figures["choice"]["stability"] = {str(k): own.jaccard for k, own in by_count}
+        if stability := self.stability:
+            figures["stability"] = {"jaccard": stability.jaccard, "verdicts": stability.verdicts}
+        if self.tells_rules:
+            rules = [rule._asdict() for rule in self.rules]
+            figures["rules"] = {"agreement": self.rules.agreement, "rules": rules}
+        if profile := self.profile:
+            names = "medians", "means", "shares_of_total", "commonest", "skipped"
+            figures["profile"] = {name: getattr(profile, name) for name in names}
+        return as_plain(figures)
 
 
-def _plain(value: Any) -> Any:
+def distances_to_groups(predictor: Predictor, rows: Array, groups: Array, start: int = 0) -> Array:
+    """Each row's distance to its group's centre, which size limits can make not the nearest."""
+    nearest, distances = predictor.own_distances(rows, start)
+    moved, few = np.flatnonzero(nearest != groups), max(1, _CELLS_AT_ONCE // len(predictor.centers))
+    for some in (moved[first : first + few] for first in range(0, len(moved), few)):
+        distances[some] = predictor.distances(rows[some])[np.arange(len(some)), groups[some]]
+    return distances
+
+
+def unused_warning(choice: ColumnChoice) -> list[str]:
+    """A line, if most columns that might measure something were left out without being asked."""
+    reasons = [why for why in choice.left_out.values() if why not in _CHOSEN + _NO_MEASURES]
+    if len(reasons) <= len(choice.used):
+        return []
+    return [
+        f"Most columns were left out: the groups rest on just {len(choice.used):,} of "
+        f"{len(choice.used) + len(choice.left_out):,}. To use columns of words, see --ordered and "
+        "--categorical."
+    ]
+
+
+def reading_lines(loaded: Loaded) -> list[str]:
+    """Which rows and columns were used."""
+    first, choice, outline = loaded.table.first.batch, loaded.choice, loaded.outline
+    sources = listed([PurePath(source).name for source in outline.sources], 3)
+    unnamed = ", with no header" * bool(not first.named and first.delimiter)
+    used = [f"{name} (one-hot)" if name in choice.categorical else name for name in choice.used]
+    most = _MOST_COLUMNS_SHOWN if len(used) <= _MOST_COLUMNS_SHOWN else 8
+    lines = [
+        *unused_warning(choice),
+        f"Read {counted(outline.count, 'row')} from {sources}{unnamed}.",
+        f"Used {counted(len(used), 'column')}: {listed(used, most)}.",
+    ]
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in choice.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    if choice.weights:
+        by_reason.pop("weights", None)
+        lines.append(f"Rows are weighted by {choice.weights}.")
+    if by_reason:
+        parts = [f"{listed(names, 20)} ({reason})" for reason, names in by_reason.items()]
+        lines.append(f"Left out: {'; '.join(parts)}.")
+    return lines
+
+
+def scale_lines(*summaries: Summary) -> list[str]:
+    """Of one or more fits of the same columns."""
+    if summaries[0].metric == "geographic":
+        return []
+    if summaries[0].scale == "none":
+        return ["Numbers are used as they are, not standardised (see --scale)."]
+    logged = np.flatnonzero(np.any([summary.long_tailed for summary in summaries], 0))
+    if not len(logged):
+        return ["Columns are standardised (see --scale); means are in the original units."]
+    names = listed([summaries[0].columns[place] for place in logged], 20)
+    return [
+        f"Columns are standardised, after a logarithm of those with a long tail: {names} "
+        "(see --scale). Means and medians are in the original units."
+    ]
+
+
+def as_plain(value: Any) -> Any:
     """With only what JSON can hold: an undefined figure is None."""
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: as_plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [as_plain(each) for each in value]
     if isinstance(value, np.ndarray | np.number | float):
         return np.where(np.isfinite(value), np.asarray(value, object), np.array(None)).tolist()
     return value

@@ -179,6 +179,12 @@ def free_name(name: str, taken: set[str]) -> str:
     return candidate
 
 
+def free_names(names: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """For columns to be added, names that no letter case confuses with those already there."""
+    taken = {column.casefold() for column in columns}
+    return [free_name(name, taken) for name in names]
+
+
 def distinct_names(headers: Iterable[str]) -> list[str]:
     """
     >>> distinct_names(["", " a ", "a", "a_2"])

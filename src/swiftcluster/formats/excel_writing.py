@@ -5,7 +5,7 @@ import decimal
 import functools
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -104,9 +104,12 @@ def _is_date(value: Any) -> bool:
 
 
 def write_workbook(
-    headers: list[str], rows: Iterable[Sequence[Any]], stream: IO[bytes]
+    headers: list[str],
+    rows: Iterable[Sequence[Any]],
+    stream: IO[bytes],
+    summary: Callable[[], dict[str, list[Any]]] | None = None,
 ) -> Iterator[int]:
-    """Yields the number of rows written as it goes."""
+    """Yields the number of rows written as it goes. `summary` gives a second sheet's columns."""
     import tempfile
 
     import xlsxwriter
@@ -115,38 +118,56 @@ def write_workbook(
         book = xlsxwriter.Workbook(
             stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        styled = functools.cache(lambda form: book.add_format({"num_format": form}))
-        sheet.freeze_panes(1, 0)
-
-        def write_text(row: int, column: int, text: str, *style: Any) -> None:
-            if len(text) > _LONGEST_TEXT:
-                raise ValueError(f"row {row} has {_TOO_LONG}; write another format")
-            if text.startswith("<r>") and text.endswith("</r>"):
-                # XlsxWriter would copy such a string into the file as markup.
-                sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
-            else:
-                sheet.write_string(row, column, text, *style)
-
-        for column, header in enumerate(headers):
-            sheet.set_column(column, column, min(40, max(12, len(header) + 2)))
-            write_text(0, column, header, bold)
-        for row, values in enumerate(rows, 1):
-            for column, value in enumerate(values):
-                if isinstance(value, bool):
-                    sheet.write_boolean(row, column, value)
-                elif _is_number(value):
-                    sheet.write_number(row, column, value)
-                elif _is_date(value):
-                    sheet.write_datetime(row, column, value, styled(_DATE_FORMATS[type(value)]))
-                elif type(value) is ShownNumber:
-                    sheet.write_number(row, column, value.number, styled(value.form))
-                elif type(value) is ExcelError and value in _FORMULA_ERRORS:
-                    sheet.write_formula(row, column, value, None, value)
-                elif value == value and (text := as_text(value)):
-                    write_text(row, column, text)
-            yield row
+        yield from _write_sheet(book, None, headers, rows, list(map(len, headers)))
+        if summary:
+            columns = summary()
+            widths = [
+                max(len(text) for text in [name, *cells] if type(text) is str)
+                for name, cells in columns.items()
+            ]
+            lines = zip(*columns.values(), strict=True)
+            list(_write_sheet(book, "Summary", list(columns), lines, widths))
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
+
+
+def _write_sheet(
+    book: Any,
+    title: str | None,
+    headers: list[str],
+    rows: Iterable[Sequence[Any]],
+    widths: list[int],
+) -> Iterator[int]:
+    sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})
+    styled = functools.cache(lambda form: book.add_format({"num_format": form}))
+    sheet.freeze_panes(1, 0)
+
+    def write_text(row: int, column: int, text: str, *style: Any) -> None:
+        if len(text) > _LONGEST_TEXT:
+            raise ValueError(f"row {row} has {_TOO_LONG}; write another format")
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would copy such a string into the file as markup.
+            sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
+        else:
+            sheet.write_string(row, column, text, *style)
+
+    for column, header in enumerate(headers):
+        sheet.set_column(column, column, min(60, max(12, widths[column] + 2)))
+        write_text(0, column, header, bold)
+    for row, values in enumerate(rows, 1):
+        for column, value in enumerate(values):
+            if isinstance(value, bool):
+                sheet.write_boolean(row, column, value)
+            elif _is_number(value):
+                sheet.write_number(row, column, value)
+            elif _is_date(value):
+                sheet.write_datetime(row, column, value, styled(_DATE_FORMATS[type(value)]))
+            elif type(value) is ShownNumber:
+                sheet.write_number(row, column, value.number, styled(value.form))
+            elif type(value) is ExcelError and value in _FORMULA_ERRORS:
+                sheet.write_formula(row, column, value, None, value)
+            elif value == value and (text := as_text(value)):
+                write_text(row, column, text)
+        yield row

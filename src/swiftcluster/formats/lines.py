@@ -1,6 +1,7 @@
 """Runs of rows as lines of CSV or of JSON."""
 
 import itertools
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,14 +75,18 @@ def _json_values(column: Any) -> list[Any]:
     return values
 
 
-def extended_objects(objects: Any, keys: Sequence[str], numbers: Sequence[Any]) -> Any:
-    """Lines of JSON just as they were typed, with these numbers added before the closing brace."""
+def extended_objects(objects: Any, keys: Sequence[str], columns: Sequence[Any]) -> Any:
+    """Lines of JSON just as they were typed, with these values added before the closing brace."""
     closed = pc.ascii_trim_whitespace(objects).cast(pa.binary())
     opened = pc.binary_slice(closed, 0, -1).combine_chunks().view(pa.string())
     pieces = [
         opened := pc.ascii_rtrim_whitespace(opened),
         pc.if_else(pc.equal(opened, "{"), "", ", "),
     ]
-    for key, column in zip(keys, numbers, strict=True):
+    for key, column in zip(keys, columns, strict=True):
+        if not is_number(column.type):
+            words = column.unique()
+            spelled = pa.array([json.dumps(word) for word in words.to_pylist()], pa.string())
+            column = spelled.take(pc.index_in(column, words))
         pieces += [f'"{key}": ', text_of(column).fill_null("null"), ", "]
     return _bytes_of(_joined(*pieces[:-1], "}\n"))

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swiftcluster.formats.arrow_columns import decoded_bytes, text_of
-from swiftcluster.formats.batch import Batch, free_name
+from swiftcluster.formats.batch import Batch, free_names
 from swiftcluster.formats.cleaning.cells import CleanBatch
 from swiftcluster.formats.cleaning.numbers import in_parallel
 from swiftcluster.formats.column_types import common_types, with_types
@@ -40,6 +40,15 @@ class Form(NamedTuple):
     groups_only: bool  # Without the table's own columns.
     encoding: str | None = None  # Of delimited text. By default, the input's.
     added: tuple[str, ...] = _GROUP_AND_DISTANCE
+    group_names: tuple[str, ...] | None = None  # For a column after those.
+    # Gives the columns of a workbook's second sheet, once the rows are written.
+    summary: Callable[[], dict[str, list[Any]]] | None = None
+
+    def with_names(self, names: tuple[str, ...] | None) -> "Form":
+        """An array holds no text, and so no names."""
+        if names is None or self.kind == "npy":
+            return self
+        return self._replace(added=(*self.added, "name"), group_names=names)
 
 
 def output_format(path: str, groups_only: bool = False) -> Form:
@@ -75,8 +84,7 @@ def _without_columns(clean: CleanBatch) -> CleanBatch:
 
 
 def added_names(batch: Batch, form: Form) -> list[str]:
-    taken = {name.casefold() for name in batch.names}
-    return [free_name(name, taken) for name in form.added]
+    return free_names(form.added, batch.names)
 
 
 def write_table(
@@ -90,6 +98,8 @@ def write_table(
     def extended() -> Iterator[_Extended]:
         for clean, *columns in grouped:
             added = [pa.chunked_array([pa.array(each, mask=columns[0] < 0)]) for each in columns]
+            if form.group_names:
+                added.append(pa.chunked_array([form.group_names]).take(added[0]))
             yield _without_columns(clean) if form.groups_only else clean, added
 
     first = next(parts := extended())
@@ -98,7 +108,7 @@ def write_table(
     if form.kind == "npy":
         return _write_array(parts, stream, form)
     if form.kind == "xlsx":
-        return _write_excel(parts, stream, batch.headers + added_names(batch, form))
+        return _write_excel(parts, stream, batch.headers + added_names(batch, form), form)
     if form.kind in ("csv", "tsv"):
         return _write_delimited(parts, stream, form)
     # These formats cannot have two names alike.
@@ -166,7 +176,7 @@ def _write_delimited(parts: Iterable[_Extended], stream: IO[bytes], form: Form) 
                 cells.append(
                     pc.replace_substring(text_of(column[rows]), ".", ",")
                     if fraction
-                    else column[rows]
+                    else inert(column[rows])
                 )
             text = delimited_lines(cells, delimiter)
             return _packed(_encoded(text, encoding), form)
@@ -221,7 +231,7 @@ def _write_parquet(
 
 
 def _write_excel(
-    parts: Iterable[_Extended], stream: IO[bytes], headers: list[str]
+    parts: Iterable[_Extended], stream: IO[bytes], headers: list[str], form: Form
 ) -> Iterator[int]:
     from swiftcluster.formats.excel_writing import excel_cells, write_workbook
 
@@ -230,7 +240,7 @@ def _write_excel(
             columns = [excel_cells(clean, name) for name in clean.batch.names]
             yield from zip(*columns, *(each.to_pylist() for each in added), strict=True)
 
-    return write_workbook(headers, rows(), stream)
+    return write_workbook(headers, rows(), stream, form.summary)
 
 
 def _write_array(parts: Iterable[_Extended], stream: IO[bytes], form: Form) -> Iterator[int]:

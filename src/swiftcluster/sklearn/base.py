@@ -17,6 +17,8 @@ from swiftcluster.cpu.nearest import few_labels
 from swiftcluster.cpu.variance import mean_variance
 from swiftcluster.data import arrays
 from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.predictor import Predictor
+from swiftcluster.data.preparation import Preparation
 from swiftcluster.numeric import Array
 from swiftcluster.sklearn import validation
 from swiftcluster.sources.memory import MemorySource
@@ -39,6 +41,7 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """The base of the estimators. scikit-learn's class, after it, has parameters and tags."""
 
     cluster_centers_: Array
+    _preparation: Preparation | None = None  # Of a fit with `metric`, `missing` or `group_size`.
 
     def predict(self, X: Any) -> Array:
         """The cluster of each row."""
@@ -52,6 +55,8 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The distance from each row to each centre."""
         values = self._new_rows(X)
         kind = np.promote_types(validation.result_type(values), self.cluster_centers_.dtype)
+        if predictor := self._predictor():
+            return predictor.distances(values).astype(kind, copy=False)
         with validation.measured(values, self) as block:
             return block.distances(self._centers(), kind)
 
@@ -63,6 +68,9 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Minus the weighted sum of squared distances from rows to their nearest centres."""
         values = self._new_rows(X)
         weights = validation.checked_weights(sample_weight, values)
+        if predictor := self._predictor():
+            squares = np.square(predictor.own_distances(values)[1])
+            return -float(np.nansum(squares if weights is None else squares * weights))
         with validation.measured(values, self, weights) as block:
             return -inertia_of(block, self._centers())
 
@@ -85,7 +93,17 @@ class CenterEstimator(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _centers(self) -> Array:
         return np.array(self.cluster_centers_, np.float64, order="C")
 
+    def _predictor(self) -> Predictor | None:
+        """For a fit whose rows are prepared before they are measured."""
+        if self._preparation is None:
+            return None
+        centers = self._preparation.prepare_centers(self._centers(), "cluster_centers_")
+        order = np.arange(len(centers), dtype=np.int32)
+        return Predictor(self._preparation, centers, order, validation.threads())
+
     def _labels(self, values: Matrix) -> Array:
+        if predictor := self._predictor():
+            return predictor.labels(values)
         # People reorder and edit `cluster_centers_`, also in place, so nothing is kept of them.
         if (labels := few_labels(values, np.ascontiguousarray(self.cluster_centers_))) is not None:
             return labels

@@ -8,7 +8,8 @@ from sklearn.utils._param_validation import StrOptions
 
 from swiftcluster.core.problem import Problem, Run
 from swiftcluster.core.stopping import Limits, StopReason
-from swiftcluster.data.options import REFINEMENTS
+from swiftcluster.data.arrays import Matrix
+from swiftcluster.data.options import MISSING, REFINEMENTS
 from swiftcluster.sklearn import validation
 from swiftcluster.sklearn.base import CenterEstimator
 from swiftcluster.sklearn.starts import Starts, is_explicit, number_of_starts
@@ -27,16 +28,27 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
     ([0.5, 10.5], 1.0)
 
     `algorithm` and `copy_x` change nothing: every strategy gives the same clusters, and `X` is
-    never written to. One parameter is new.
+    never written to. These parameters are new.
 
     Args:
         refinement: "auto", "off", "standard" or "thorough": how hard to search for a better
             optimum than one descent finds. "auto" is standard, but off for an array `init`.
+        metric: "euclidean", or "cosine" to cluster rows by direction.
+        missing: "error", or "ignore" to measure a row on the values it has. A row with none
+            gets the label -1.
+        group_size: (smallest, largest) numbers of rows in a cluster; either may be None. They
+            hold for `labels_`, while `predict` gives the nearest centre.
     """
+
+    # What an estimator that was pickled before these parameters existed has for them.
+    metric, missing, group_size = "euclidean", "error", None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **cluster.KMeans._parameter_constraints,
         "refinement": [StrOptions(set(REFINEMENTS))],
+        "metric": [StrOptions({"euclidean", "cosine"})],
+        "missing": [StrOptions(set(MISSING))],
+        "group_size": [tuple, list, None],
     }
 
     def __init__(
@@ -52,11 +64,20 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
         copy_x: bool = True,
         algorithm: str = "lloyd",
         refinement: str = "auto",
+        metric: str = "euclidean",
+        missing: str = "error",
+        group_size: Any = None,
     ) -> None:
         self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
         self.max_iter, self.tol, self.verbose = max_iter, tol, verbose
         self.random_state, self.copy_x, self.algorithm = random_state, copy_x, algorithm
         self.refinement = refinement
+        self.metric, self.missing, self.group_size = metric, missing, group_size
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "ignore"
+        return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Finds the clusters. `y` is ignored."""
@@ -66,6 +87,9 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
         starts, refinement = Starts(self.init, self.random_state), self.refinement
         if refinement == "auto":
             refinement = "off" if is_explicit(self.init) else "standard"
+        if (self.metric, self.missing) != ("euclidean", "error") or self.group_size is not None:
+            return self._fit_with_options(values, sample_weight, starts, refinement)
+        self.__dict__.pop("_preparation", None)
         # After a search, the centres of many rows can drift for long and gain next to nothing.
         tested = refinement != "off" and not is_explicit(self.init) and self.tol >= _USUAL_TOL
 
@@ -86,6 +110,36 @@ class KMeans(CenterEstimator, cluster.KMeans):  # type: ignore[misc]
         self._warn_of_missing_clusters(best.groups, values)
         self._keep_centers(best.centers, values)
         self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.iterations
+        return self
+
+    def _fit_with_options(
+        self, values: Matrix, sample_weight: Any, starts: Starts, refinement: str
+    ) -> Self:
+        """By `ClusterModel`, which prepares the rows. Its test of convergence replaces `tol`."""
+        from swiftcluster import ClusterModel, StopRule
+
+        groups, results = int(self.n_clusters), list[Any]()
+        for _ in range(self._n_init):
+            model = ClusterModel(
+                values,
+                groups,
+                initialization_rule=starts.for_model(values, groups),
+                stopping_rules=StopRule.iterations(int(self.max_iter)),
+                show_diagnostics=bool(self.verbose),
+                refinement=refinement,
+                weights=validation.checked_weights(sample_weight, values),
+                metric=self.metric,
+                missing=self.missing,
+                group_size=self.group_size,
+                threads=validation.threads(),
+            )
+            results = [min([*results, model.run(starts.random)], key=lambda each: each.inertia)]
+        (best,) = results
+        self._keep_centers(best.centers, values)
+        self._preparation = best.predictor.preparation
+        self.labels_, self.inertia_, self.n_iter_ = best.group_ids, best.inertia, best.iterations
+        if self.group_size is None:  # Rounded centres and tied rows are to agree with `predict`.
+            self.labels_ = self._labels(values)
         return self
 
     def _report(self, descent: Descent, limit: float) -> None:

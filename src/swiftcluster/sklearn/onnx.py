@@ -21,7 +21,7 @@ def register_onnx() -> None:
     from skl2onnx.shape_calculators.k_means import calculate_sklearn_kmeans_output_shapes
 
     for estimator, converter in (
-        (KMeans, convert_sklearn_kmeans),
+        (KMeans, _convert_kmeans),
         (MiniBatchKMeans, convert_sklearn_kmeans),
         (BisectingKMeans, _convert_bisecting),
     ):
@@ -32,6 +32,14 @@ def register_onnx() -> None:
             converter,
             options={"gemm": [True, False]},
         )
+
+
+def _convert_kmeans(scope: Any, operator: Any, container: Any) -> None:
+    from skl2onnx.operator_converters.k_means import convert_sklearn_kmeans
+
+    if (operator.raw_operator.metric, operator.raw_operator.missing) != ("euclidean", "error"):
+        raise ValueError('ONNX conversion needs metric="euclidean" and missing="error"')
+    convert_sklearn_kmeans(scope, operator, container)
 
 
 def _levels(tree: Tree) -> int:

@@ -66,6 +66,15 @@ class Starts:
             init = init(values, groups, random_state=self._state)
         return validation.checked_centers(init, block.values, groups)
 
+    def for_model(self, values: Any, groups: int) -> InitializationRule | Array:
+        """The `initialization_rule` of a `ClusterModel`."""
+        init = self._init
+        if isinstance(init, str):
+            return InitializationRule.AV if init == "k-means++" else InitializationRule.FORGY
+        if callable(init):
+            init = init(values, groups, random_state=self._state)
+        return validation.checked_centers(init, values, groups)
+
     def centers(self, source: Source, groups: int) -> Array:
         problem = Problem(groups, self.rule(source, groups))
         return starting_centers(source, Run(problem, self.random, SILENT, clock.now()))

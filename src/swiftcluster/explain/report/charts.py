@@ -1,11 +1,10 @@
-"""Charts as inline SVG, in which words stay text and the browser picks the font."""
+"""Matplotlib figures, and the same as inline SVG, in which words stay text."""
 
 import contextlib
-import functools
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -15,18 +14,19 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from swiftcluster.explain.display import brief
 from swiftcluster.explain.place_map import draw_places
 from swiftcluster.explain.report.rows import RowMap
-from swiftcluster.numeric import Array
 from swiftcluster.wording import printable, shortened
 
 _Arguments = ParamSpec("_Arguments")
-_WIDTH, _BLUE, _INK = 10.0, "#3b7dc4", "#1f2933"
+_WIDTH = 4.8  # Inches. At a phone's width, the lettering is then still legible.
+BLUE, _INK = "#3b7dc4", "#1f2933"
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "swiftcluster",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 10.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -34,8 +34,7 @@ _STYLE = {
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-5, 9),
 }
-_STRONGEST_CONTRAST = 2.5
-_MOST_CELLS_LABELLED = 600
+STRONGEST_CONTRAST = 2.5
 
 
 def colour(group: int) -> str:
@@ -46,92 +45,68 @@ def colour(group: int) -> str:
     return to_hex(matplotlib.colormaps["tab20b"](place * 9 % 20))
 
 
+def shade(contrast: float) -> tuple[str, str]:
+    """The background for a contrast, and an ink that shows on it."""
+    background = matplotlib.colormaps["RdBu_r"](0.5 + contrast / STRONGEST_CONTRAST / 2)
+    return to_hex(background), "#fff" if abs(contrast) > 0.6 * STRONGEST_CONTRAST else _INK
+
+
 @contextlib.contextmanager
-def _styled() -> Iterator[None]:
+def _style() -> Iterator[None]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def _chart(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, str]:
-    @functools.wraps(draw)
-    def as_svg(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> str:
-        text, bare = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        with _styled():
-            draw(*arguments, **keywords).savefig(text, format="svg", dpi=150, metadata=bare)
-        svg = text.getvalue()
-        # Within HTML, the prolog and the namespaces serve no purpose.
-        return re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)
-
-    return as_svg
+def styled(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Figure]:
+    return _style()(draw)
 
 
-def _figure(height: float, width: float = _WIDTH, panels: int = 1) -> tuple[Figure, Any]:
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.subplots(1, panels)
+class _NotebookFigure(Figure):
+    """A notebook shows it even if pyplot has not been imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
 
 
-def _label(name: str, longest: int = 32) -> str:
-    return shortened(printable(name), longest)
+def new_figure(width: float, height: float, panels: tuple[int, int] = (1, 1)) -> tuple[Figure, Any]:
+    figure = _NotebookFigure((width, height), layout="constrained")
+    return figure, figure.subplots(*panels)
 
 
-@_chart
-def sizes(counts: Array) -> Figure:
-    figure, axes = _figure(2.6, min(_WIDTH, 3 + 0.7 * len(counts)))
-    groups = range(len(counts))
-    bars = axes.bar(groups, counts, color=[colour(group) for group in groups])
-    if len(counts) <= 12:
-        axes.bar_label(bars, [f"{count:,}" for count in counts])
-    axes.set(xlabel="group", ylabel="rows", xticks=groups[:: 1 + len(counts) // 31])
-    axes.margins(x=0.01, y=0.12)
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return figure
+def as_markup(figure: Figure) -> str:
+    text, bare = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    with _style():
+        figure.savefig(text, format="svg", dpi=220, metadata=bare)
+    svg = text.getvalue()
+    # Within HTML, the prolog and the namespaces serve no purpose.
+    svg = re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)
+    return f"<figure>{svg}</figure>"
 
 
-@_chart
-def profiles(contrasts: Array, means: Array, names: Sequence[str]) -> Figure:
-    """Columns down the side, where long names fit, and groups across."""
-    groups = len(contrasts)
-    labelled = groups <= 12 and contrasts.size <= _MOST_CELLS_LABELLED
-    width = 3.6 + groups * (0.75 if labelled else 0.21)
-    figure, axes = _figure(1.2 + 0.26 * max(len(names), 4), max(6, width))
-    limit = _STRONGEST_CONTRAST
-    mesh = axes.imshow(
-        contrasts.T, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
-    )
-    axes.set_xticks(
-        range(groups), map(str, range(groups)), fontsize=9.5 if groups <= 10 or labelled else 8
-    )
-    axes.set_yticks(range(len(names)), map(_label, names))
-    axes.set_title("group", fontsize=9.5)
-    axes.tick_params(length=0, labeltop=True, labelbottom=len(names) > 15)
-    axes.spines[:].set_visible(False)
-    for (group, place), mean in np.ndenumerate(means if labelled else np.empty((0, 0))):
-        ink = "white" if abs(contrasts[group, place]) > 0.6 * limit else _INK
-        axes.text(group, place, _brief(mean), ha="center", va="center", color=ink, fontsize=8.5)
-    height = min(1.0, 10 / len(names))
-    figure.colorbar(mesh, shrink=height, aspect=14, anchor=(0, 1), pad=0.02, extend="both")
-    return figure
-
-
-def _brief(value: float) -> str:
-    if np.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:z.3g}"
-
-
-@_chart
+@styled
 def rows(plane: RowMap) -> Figure:
-    figure, axes = _figure(6.2)
+    figure, axes = new_figure(_WIDTH, 4.2)
+    draw_rows(axes, plane)
+    return figure
+
+
+def draw_rows(axes: Any, plane: RowMap) -> None:
     if plane.centers is not None:
-        draw_places(axes, plane.points, plane.groups, plane.centers, colour)
-        return figure
+        return draw_places(axes, plane.points, plane.groups, plane.centers, colour)
     present = np.unique(plane.groups).tolist()
     colours = np.array([colour(group) for group in range(present[-1] + 1)])
-    size = float(np.clip(9000 / len(plane.points), 6, 26))
+    size = float(np.clip(5000 / len(plane.points), 3, 20))
     axes.scatter(
         *plane.points.T, size, colours[plane.groups], alpha=0.75, linewidths=0, rasterized=True
     )
+    for axis, knee in zip((axes.set_xscale, axes.set_yscale), plane.knees, strict=True):
+        if knee:
+            axis("symlog", linthresh=10 ** np.floor(np.log10(knee)))
+    for axis, knee in zip((axes.xaxis, axes.yaxis), plane.knees, strict=True):
+        if knee:
+            axis.set_major_formatter(lambda value, _: brief(value))
     for group in present:
         x, y = np.median(plane.points[plane.groups == group], 0)
         ring = {
@@ -142,26 +117,15 @@ def rows(plane: RowMap) -> Figure:
         }
         points = 10 if len(present) <= 20 else 7
         axes.text(x, y, str(group), ha="center", va="center", bbox=ring, fontsize=points)
-    axes.set(xlabel=_label(plane.axes[0], 80), ylabel=_label(plane.axes[1], 80))
-    return figure
+    across, up = (shortened(printable(name), 48) for name in plane.axes)
+    axes.set(xlabel=across, ylabel=up)
 
 
-@_chart
-def separation(explained: Array, names: Sequence[str]) -> Figure:
-    figure, axes = _figure(0.8 + 0.26 * len(names), 8)
-    bars = axes.barh(range(len(names)), explained, color=_BLUE)
-    axes.bar_label(bars, [f"{part:.0%}" for part in explained], padding=3)
-    axes.set_yticks(range(len(names)), map(_label, names))
-    axes.set(xlim=(0, 1.08), ylim=(len(names) - 0.4, -0.6), xlabel="variance explained")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return figure
-
-
-@_chart
+@styled
 def convergence(distances: Sequence[float]) -> Figure:
-    figure, axes = _figure(2.8, 8)
+    figure, axes = new_figure(_WIDTH, 2.3)
     steps = range(1, len(distances) + 1)
-    axes.plot(steps, distances, color=_BLUE, marker="o" if len(steps) <= 60 else "", markersize=4)
+    axes.plot(steps, distances, color=BLUE, marker="o" if len(steps) <= 60 else "", markersize=4)
     axes.set(
         xlabel="iteration", ylabel="mean squared distance", ylim=(0, 1.1 * max(distances) or 1)
     )
@@ -169,21 +133,28 @@ def convergence(distances: Sequence[float]) -> Figure:
     return figure
 
 
-@_chart
-def choice(scores: Sequence[Any], best: int) -> Figure:
+@styled
+def choice(scores: Sequence[Any], best: int, stability: Mapping[int, Any] | None) -> Figure:
     titles = {
         "variance_explained": "Variance explained",
         "silhouette": "Silhouette (higher is better)",
         "calinski_harabasz": "Calinski-Harabasz (higher is better)",
     }
-    figure, panels = _figure(2.9, panels=len(titles))
-    counts = [score.groups for score in scores]
-    for axes, (field, title) in zip(panels, titles.items(), strict=True):
-        values = np.array([getattr(score, field) for score in scores], float)
+    lines = {
+        title: {score.groups: getattr(score, field) for score in scores}
+        for field, title in titles.items()
+    }
+    if stability:
+        weakest = {groups: each.jaccard.min() for groups, each in stability.items()}
+        lines["Stability of the weakest group"] = weakest
+    figure, panels = new_figure(_WIDTH, 1.6 * len(lines), (len(lines), 1))
+    for axes, (title, values) in zip(panels, lines.items(), strict=True):
+        if axes is not panels[0]:
+            axes.sharex(panels[0])
         axes.axvline(best, color="#e8803a", linewidth=6, alpha=0.35)
-        axes.plot(counts, values, color=_BLUE, marker="o", markersize=4)
-        axes.set_title(title, fontsize=9.5)
-        axes.set_xlabel("groups")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.plot(list(values), list(values.values()), color=BLUE, marker="o", markersize=4)
+        axes.set_title(title, fontsize=10.5)
+    panels[-1].set_xlabel("groups")
+    panels[0].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, 0))
     return figure

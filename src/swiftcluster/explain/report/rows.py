@@ -21,13 +21,7 @@ class RowMap(NamedTuple):
     axes: tuple[str, str]
     explanation: str
     centers: Array | None = None  # If the points are places on the globe.
-
-
-def members(groups: Array, count: int) -> list[Array]:
-    """The rows of each of the first `count` groups."""
-    keys = np.minimum(groups + 1, count + 1).astype(np.uint16)
-    ends = np.bincount(keys, minlength=count + 2).cumsum()
-    return np.split(keys.argsort(kind="stable"), ends[:-1])[1:-1]
+    knees: tuple[float, float] = (0, 0)  # Of each axis that is logarithmic.
 
 
 def smallest(values: Array, count: int) -> Array:
@@ -56,7 +50,7 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
     drawn = [random.choice(*pair, replace=False) for pair in zip(by_group, counts, strict=True)]
     rows = random.permutation(np.concatenate(drawn))  # So that no group covers another.
     groups, preparation = (
-        findings.clustering.group_ids[rows],
+        findings.group_ids[rows],
         findings.clustering.predictor.preparation,
     )
     values = np.concatenate([rows_in(findings.rows.values, row, row + 1) for row in rows.tolist()])
@@ -68,10 +62,23 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
         return RowMap(places, groups, ("latitude", "longitude"), f"{which}. {MAP_HINT}", centers)
     if len(names) <= 2:
         points = np.where(np.isnan(values), findings.clustering.means[groups], values)
+        knees = [0.0, 0.0] if preparation.knees is None else [*preparation.knees.tolist(), 0.0]
         if len(names) == 2:
-            return RowMap(points, groups, (names[0], names[1]), f"{which}, in its own units.")
+            return RowMap(
+                points,
+                groups,
+                (names[0], names[1]),
+                f"{which}, in its own units.",
+                knees=(knees[0], knees[1]),
+            )
         points = np.column_stack([points, groups + random.uniform(-0.3, 0.3, len(rows))])
-        return RowMap(points, groups, (names[0], "group"), f"{which}, spread out by group.")
+        return RowMap(
+            points,
+            groups,
+            (names[0], "group"),
+            f"{which}, spread out by group.",
+            knees=(knees[0], 0),
+        )
     with Team(1) as team:
         values = preparation.apply(values, team).values.astype(np.float64)
     values = np.where(np.isnan(values), findings.clustering.prepared_centers[groups], values)
@@ -80,7 +87,7 @@ def row_map(findings: Findings, by_group: list[Array]) -> RowMap:
     points, directions = _principal_plane(values, random)
     shown = np.square(points).sum(0) / (np.square(values).sum() or 1)
     first, second = (
-        f"{part:.0%} of the variance; most tied to {names[np.abs(direction).argmax()]}"
+        f"mostly {names[np.abs(direction).argmax()]} ({part:.0%} of the variance)"
         for part, direction in zip(shown, directions, strict=True)
     )
     explanation = (
@@ -97,4 +104,6 @@ def _principal_plane(values: Array, random: np.random.Generator) -> tuple[Array,
         basis = np.linalg.qr(values.T @ (values @ basis))[0]
     reduced = values @ basis
     directions = (basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, :-3:-1]).T
+    leading = np.take_along_axis(directions, np.abs(directions).argmax(1)[:, None], 1)
+    directions *= np.sign(leading)  # So that each axis rises with the column that names it.
     return values @ directions.T, directions

@@ -17,7 +17,7 @@ from swiftcluster.formats.cleaning.spelling import is_missing
 from swiftcluster.numeric import Array
 from swiftcluster.wording import listed, quoted
 
-_ADDED = re.compile(r"(group|distance)(_\d+)?")
+_ADDED = re.compile(r"(group|distance|name)(_\d+)?")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|\d\d?:\d\d")
 _IDLE = "constant", "row counter"
 _FEW_STRAYS, _FEW_WORDS = 0.1, 3
@@ -156,7 +156,24 @@ class ColumnSurvey:
                     )
             elif (top := self._top_of_frame(name)) is not None and self._is_identifier(name, top):
                 notes.append(f"Column {quoted(name)} looks like an identifier, but is clustered.")
+        if coded := self._coded(choice) if batch.named else []:
+            remedy = "categorical=[...]" if batch.in_memory else "--categorical, or --exclude"
+            notes.append(
+                f"The whole numbers in {listed([*map(quoted, coded)], 8)} look like codes, but are "
+                f"clustered as amounts; if they are codes, use {remedy}."
+            )
         return notes
+
+    def _coded(self, choice: ColumnChoice) -> list[str]:
+        tops, skipped = {}, {*choice.categorical, *self.vectors, *self.first.ordered_names}
+        for name in choice.used:
+            if name not in skipped:
+                figures = self._figures.get(name)
+                top = figures.top if figures else None
+                top = self._top_of_frame(name) if self.first.batch.in_memory else top
+                if top is not None and len(top):
+                    tops[name] = top
+        return identifiers.coded_columns(tops)
 
     def _top_of_frame(self, name: str) -> Array | None:
         batch = self.first.batch
@@ -175,11 +192,14 @@ class ColumnSurvey:
         return not figures.doubt and figures.strays > figures.numbers
 
     def _added(self) -> list[str]:
-        """The pairs of columns that `-o` put at the end."""
+        """The columns that `-o` put at the end."""
         names = self.first.batch.names if self._figures else []
         kinds = [found[1] if (found := _ADDED.fullmatch(name)) else None for name in names]
-        while kinds[-2:] == ["group", "distance"] and not self.is_label(names[len(kinds) - 2]):
-            del kinds[-2:]
+        while True:
+            start = len(kinds) - 2 - (kinds[-1:] == ["name"])
+            if kinds[max(start, 0) :][:2] != ["group", "distance"] or self.is_label(names[start]):
+                break
+            del kinds[start:]
         return names[len(kinds) :] if kinds else []
 
     def _objection(self, name: str) -> str | None:

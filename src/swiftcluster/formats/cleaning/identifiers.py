@@ -3,6 +3,7 @@
 Each test sees the column's header and its first values, without gaps.
 """
 
+import collections
 import re
 
 import numpy as np
@@ -28,6 +29,13 @@ _GROUPING = re.compile(r"(.* )?(cluster|label|segment|k ?means)( \d+)?|(predicte
 _EVENT = re.compile(
     r".{3,}[^e]ed|date|dt|dob|birth(day)?|born|due|since|start|end|day|datum|fecha|data"
 )
+_KIND = re.compile(
+    r"channel|region|type|kind|category|code|reason|status|gender|sex|race|ethnicity|religion"
+    r"|country|state|province|district|zone|city|branch|store|department|dept|brand|colou?r"
+    r"|occupation|industry|sector|education|marital|seasons?|month|weekday"
+)
+_AMOUNTS = {"count", "level", "n", "num", "number", "rank", "rating", "score", "size", "stars"}
+_MOST_CODES, _MOST_UNNAMED_CODES, _BATTERY = 60, 4, 3
 _LONG_CODE = 9  # Digits. Amounts that large are seldom all equally long.
 _FEWEST, _MANY = 5, 30  # Values that show a pattern, and that rule out chance.
 
@@ -80,6 +88,33 @@ def is_grouping(name: str, values: Array) -> bool:
     """Such as last run's `cluster`: a few small whole numbers, which have no order."""
     small = -1 <= values.min() <= values.max() < 5000 and (values == np.floor(values)).all()
     return bool(small and _GROUPING.fullmatch(" ".join(words_of(name))))
+
+
+def coded_columns(columns: dict[str, Array]) -> list[str]:
+    """Those whose few whole numbers may stand for categories, by their name or their values.
+
+    Counts start at 0, and answers on a scale come several columns at a time.
+    """
+    found = {}
+    for name, values in columns.items():
+        if len(values) >= _MANY and (values[:_MANY] == np.floor(values[:_MANY])).all():
+            codes = np.unique(values)
+            if (
+                1 < len(codes) <= min(_MOST_CODES, len(values) / 5)
+                and (codes == np.floor(codes)).all()
+            ):
+                found[name] = codes.tolist()
+    ranges = collections.Counter((codes[0], codes[-1]) for codes in found.values())
+
+    def is_coded(name: str, codes: list[float]) -> bool:
+        words = words_of(name)
+        head = words[0] if {"of", "for"} & set(words[1:2]) else words[-1]
+        if _KIND.fullmatch(head) and "per" not in words:
+            return codes != [0, 1]
+        counting = codes == list(range(1, len(codes) + 1)) and len(codes) <= _MOST_UNNAMED_CODES
+        return counting and not _AMOUNTS & set(words) and ranges[codes[0], codes[-1]] < _BATTERY
+
+    return [name for name, codes in found.items() if is_coded(name, codes)]
 
 
 def are_dates(name: str, values: Array) -> bool:
