@@ -10,7 +10,6 @@ from swiftcluster.compiler.team import Team
 from swiftcluster.core.problem import Problem, Run
 from swiftcluster.core.source import Source
 from swiftcluster.core.stopping import Limits
-from swiftcluster.cpu.batched.plan import fit_in_batches
 from swiftcluster.data.arrays import slabs
 from swiftcluster.data.balance import LIMIT_OPTIONS
 from swiftcluster.data.predictor import Predictor
@@ -25,6 +24,8 @@ from swiftcluster.solver.search import carry_out, plan_for
 from swiftcluster.threads import side_by_side
 
 _ROUGH = Limits(change=3e-3)  # For the descents within a search.
+_TINY = 1 << 14  # Rows x groups.
+_NARROW = 16  # Columns. On more, a short search ends above plain Lloyd's.
 
 
 def _predictor(centers: Array) -> Predictor:
@@ -59,19 +60,15 @@ def _searched(
     def search(source: Source, run: Run) -> Array:
         return carry_out(plan_for(source, run), source, run).centers
 
-    rows, problem = (
-        engine.in_memory(values, weights),
-        Problem(groups, limits=_ROUGH, refinement="quick"),
-    )
-    return _predictor(
-        engine.run(rows, search, problem, np.random.default_rng(seed), threads=threads)
-    )
+    effort = "quick" if values.shape[1] <= _NARROW else "standard"
+    rows, random = engine.in_memory(values, weights), np.random.default_rng(seed)
+    problem = Problem(groups, limits=_ROUGH, refinement=effort)
+    return _predictor(engine.run(rows, search, problem, random, threads=threads))
 
 
 def _is_quick(rows: int, width: int, groups: int, options: dict[str, Any]) -> bool:
-    """Whether `_searched` will do. One column is solved optimally, and small problems in full."""
-    small = fit_in_batches(np.array(rows), np.array(width), groups)
-    return options.keys() <= {"threads"} and min(width, groups) > 1 and not small
+    """Whether `_searched` will do. One column is solved optimally, and tiny problems in batches."""
+    return options.keys() <= {"threads"} and min(width, groups) > 1 and rows * groups > _TINY
 
 
 def part_codebooks(

@@ -21,7 +21,7 @@ from swiftcluster.quantizers.sample import TrainingRows, drawn_rows
 from swiftcluster.randomness import Randomness, as_generator
 from swiftcluster.wording import counted, listed
 
-_ROWS_A_GROUP, _FEWEST_ROWS = 320, 1 << 15  # Of the default sample.
+_ROWS_A_GROUP, _FEWEST_ROWS = 320, 4096  # Of the default sample.
 _SAMPLE_COPIES = 4  # In float64: it is gathered, rearranged, coded and subtracted from.
 _CHECKED_ROWS = 1000
 

@@ -37,7 +37,7 @@ def _sizes(counts: Array) -> Array:
     return -(-counts // steps) * steps
 
 
-def fit_in_batches(counts: Array, widths: Array, groups: int) -> Array:
+def _fit_in_batches(counts: Array, widths: Array, groups: int) -> Array:
     """Which problems are small enough."""
     swept = _sweep_cycles(counts, widths, groups) * _FEWEST_SWEEPS <= _EFFORTS["standard"][0]
     small = np.where(widths == 1, counts <= _MOST_VALUES, swept & (counts <= _MOST_ROWS))
@@ -48,7 +48,7 @@ def planned(
     counts: Array, widths: Array, groups: int, refinement: str, threads: int
 ) -> Iterator[BatchPlan]:
     """Batches, the largest problems first. Those that are too large, or of width 0, are in none."""
-    chosen = np.flatnonzero(fit_in_batches(counts, widths, groups))
+    chosen = np.flatnonzero(_fit_in_batches(counts, widths, groups))
     kinds = _sizes(counts[chosen]) << 32 | widths[chosen]
     order = np.argsort(-kinds, kind="stable")
     edges = np.flatnonzero(np.diff(kinds[order], prepend=-1, append=-1)).tolist()
