@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import sqlite3
 from pathlib import Path
 
@@ -152,3 +154,14 @@ def test_columns_that_look_like_codes_are_pointed_out(shell):
     )
     (note,) = shell.fit("in.csv", "-k", 2)["notes"]
     assert "in 'Channel', 'store type', 'k' look like codes" in note
+
+
+def test_the_manuals_commands_run(shell, shoppers, survey):
+    Path("in.csv").rename("survey.csv")
+    for seed, month in enumerate(["october", "november"]):
+        shoppers(seed).to_csv(f"{month}.csv", index=False)
+    page = (Path(__file__).parents[2] / "docs" / "segments.md").read_text("utf-8")
+    lines = re.findall(r"^swiftcluster (\w.*)", page, re.MULTILINE)
+    assert len(lines) == 7
+    for line in lines:
+        shell.ok(*shlex.split(line))

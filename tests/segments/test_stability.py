@@ -24,15 +24,19 @@ def test_separated_groups_score_near_one_and_slices_of_a_cloud_do_not(rows):
     assert jaccard(blobs(rows, 0)).max() < 0.7
 
 
-def test_it_agrees_with_plain_refits():
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_it_agrees_with_plain_refits(gaps):
     data, random, scores = blobs(1000, 2.2), np.random.default_rng(1), []
-    own = ClusterModel(data, 4).run(0).group_ids
+    data[random.random(data.shape) < gaps] = np.nan
+    own = ClusterModel(data, 4, missing="ignore").run(0).group_ids
     for seed in range(40):
         rows = random.integers(1000, size=1000)
-        old, new = own[rows], ClusterModel(data[rows], 4).run(seed).group_ids
+        old, new = own[rows], ClusterModel(data[rows], 4, missing="ignore").run(seed).group_ids
         pairs = [[(old == a, new == b) for b in range(4)] for a in range(4)]
         scores.append([max((a & b).sum() / (a | b).sum() for a, b in line) for line in pairs])
-    assert jaccard(data, repeats=100) == pytest.approx(np.mean(scores, 0), abs=0.05)
+    assert jaccard(data, repeats=100, missing="ignore") == pytest.approx(
+        np.mean(scores, 0), abs=0.05
+    )
 
 
 @pytest.mark.conformance

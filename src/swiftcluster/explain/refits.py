@@ -161,7 +161,6 @@ def _suits(pool: Pool, problem: Problem) -> bool:
     return (
         plain
         and isinstance(pool.values, np.ndarray)
-        and pool.gaps is None
         and problem.groups <= min(_MOST_BATCHED_GROUPS, _MOST_BATCHED_CELLS / pool.values.shape[1])
     )
 
@@ -174,7 +173,13 @@ def _batched(
     As in a fit of many rows, the search is on a sample, and the descent on the whole resample.
     """
     groups, (count, columns) = problem.groups, pool.values.shape
-    tiled = TiledRows.of(pool.values, pool.weights, pool.group_ids)
+    tiled = TiledRows.of(pool.values, pool.weights, pool.group_ids, pool.gaps is not None)
+    # The search takes no gaps, so it sees the columns' means there. The descent skips them.
+    filled = (
+        pool.values
+        if pool.gaps is None
+        else np.where(np.isnan(pool.values), pool.gaps, pool.values)
+    )
     by_group = members(pool.group_ids, groups)
     sizes, order = np.array([len(rows) for rows in by_group]), np.concatenate(by_group)
     share = min(1, max(_SEARCH_ROWS, _ROWS_A_GROUP * groups) / count)
@@ -187,7 +192,7 @@ def _batched(
         lots = np.random.default_rng(seed).random((number, len(spans)))
         rows = order[firsts + (lots * spans).astype(np.intp)]
         answers, counts = Answers.blank(number, groups, columns), np.full(number, len(spans))
-        batch = new_batch(pool.values.take(rows, 0), tiled.weights[rows] * factors, counts, answers)
+        batch = new_batch(filled.take(rows, 0), tiled.weights[rows] * factors, counts, answers)
         budget = SwapBudget(_SEARCH_CYCLES, groups + 2)
         search_centers(batch, rounded_up(len(spans), LANES), budget, seed)
         solved[repeats] = found = answers.solved.astype(bool)

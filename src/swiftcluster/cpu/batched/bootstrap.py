@@ -38,17 +38,22 @@ class TiledRows(NamedTuple):
     unit: float
     weights: Array
     group_ids: Array  # The original groups.
+    has_gaps: bool
 
     @classmethod
-    def of(cls, values: Array, weights: Array, group_ids: Array) -> "TiledRows":
+    def of(
+        cls, values: Array, weights: Array, group_ids: Array, has_gaps: bool = False
+    ) -> "TiledRows":
         count, columns = values.shape
-        origin = np.median(values[:: 1 + count // 64], 0).astype(np.float64)
+        origin = np.median(np.nan_to_num(values[:: 1 + count // 64]), 0).astype(np.float64)
         offsets = np.zeros((rounded_up(count, _TILE), columns))
         np.subtract(values, origin, out=offsets[:count])
-        offsets /= (unit := max(offsets.max(), -offsets.min()) or 1.0)
+        offsets /= (unit := max(np.nanmax(offsets), -np.nanmin(offsets)) or 1.0)
         tiles = offsets.reshape(-1, _TILE, columns).transpose(0, 2, 1)
         tiles = np.ascontiguousarray(tiles, np.float32)
-        return cls(tiles, origin, unit, weights / weights.max(), group_ids.astype(np.int32))
+        return cls(
+            tiles, origin, unit, weights / weights.max(), group_ids.astype(np.int32), has_gaps
+        )
 
 
 class Resamples(Record):
@@ -58,6 +63,7 @@ class Resamples(Record):
     columns: int
     groups: int
     seed: int
+    has_gaps: int
     tiles: Array
     row_weights: Array
     group_ids: Array
@@ -66,7 +72,7 @@ class Resamples(Record):
     # Room for one resample:
     weights: Array
     labels: Array
-    sums: Array  # For each group, its columns and then its weight.
+    sums: Array  # For each group, its columns' sums and then their weights, or the one weight.
 
 
 @inline
@@ -76,20 +82,22 @@ def _draw(job: Resamples, repeat: int) -> None:
     for draw in range(job.count):
         row = min(int(uniform(job.seed + repeat * job.count + draw) * job.count), job.count - 1)
         job.weights[row] += job.row_weights[row]
-    for at in range(job.groups * (job.columns + 1)):
+    for at in range(2 * job.groups * job.columns):
         job.sums[at] = 0.0
 
 
 @inline
 def _move(job: Resamples, tile: int, lane: int, group: int) -> None:
-    weight, line = job.weights[tile + lane], job.columns + 1
+    weight, line = job.weights[tile + lane], 2 * job.columns
     left, joined = job.labels[tile + lane] * line, group * line
     for column in range(job.columns):
         value = weight * job.tiles[tile * job.columns + column * _TILE + lane]
-        job.sums[left + column] -= value
-        job.sums[joined + column] += value
-    job.sums[left + job.columns] -= weight
-    job.sums[joined + job.columns] += weight
+        if value == value:
+            job.sums[left + column] -= value
+            job.sums[joined + column] += value
+            if job.has_gaps or not column:
+                job.sums[left + job.columns + column] -= weight
+                job.sums[joined + job.columns + column] += weight
     job.labels[tile + lane] = group
 
 
@@ -107,6 +115,9 @@ def _assign(job: Resamples, first: int, found: Array) -> int:
                 center = job.centers[first + group * job.columns + column]
                 offset = load(job.tiles, at, LANES) - center
                 offset_2 = load(job.tiles, at + LANES, LANES) - center
+                if job.has_gaps:
+                    offset = select(offset == offset, offset, 0)
+                    offset_2 = select(offset_2 == offset_2, offset_2, 0)
                 squares = multiply_add(offset, offset, squares)
                 squares_2 = multiply_add(offset_2, offset_2, squares_2)
             labels, least = select(squares < least, group, labels), minimum(squares, least)
@@ -139,10 +150,11 @@ def descend_resamples(job: Resamples, found: Array) -> None:
             if _assign(job, first, found) * _SETTLED < job.count:
                 break
             for group in range(groups):
-                weight = job.sums[group * (columns + 1) + columns]
-                for column in range(columns if weight > 1e-12 else 0):
-                    mean = job.sums[group * (columns + 1) + column] / weight
-                    job.centers[first + group * columns + column] = mean
+                for column in range(columns):
+                    weight = job.sums[(2 * group + 1) * columns + column * job.has_gaps]
+                    if weight > 1e-12:
+                        mean = job.sums[2 * group * columns + column] / weight
+                        job.centers[first + group * columns + column] = mean
         for row in range(job.count):  # One that was not drawn has no label, and adds 0.
             at = (repeat * groups + job.group_ids[row]) * groups + min(job.labels[row], groups - 1)
             job.overlaps[at] += job.weights[row]
@@ -158,6 +170,7 @@ def resampled_overlaps(rows: TiledRows, starts: Array, seed: int) -> Array:
         columns=columns,
         groups=groups,
         seed=seed,
+        has_gaps=int(rows.has_gaps),
         tiles=rows.tiles,
         row_weights=rows.weights.astype(np.float32),
         group_ids=rows.group_ids,
@@ -165,7 +178,7 @@ def resampled_overlaps(rows: TiledRows, starts: Array, seed: int) -> Array:
         overlaps=np.zeros((repeats, groups, groups)),
         weights=np.empty(padded, np.float32),
         labels=np.empty(padded, np.int32),
-        sums=np.zeros((groups + 1) * (columns + 1)),
+        sums=np.zeros((groups + 1) * 2 * columns),
     )
     descend_resamples(job, np.empty(_TILE, np.int32))
     return job.overlaps
