@@ -184,3 +184,11 @@ def test_a_time_budget_is_kept_on_a_clock_that_ticks_at_each_look(
     assert len(listener.shares) < budget
     assert not listener.shares or listener.shares[-1] >= 1  # Shortened, not cut off.
     oracle.check_guarantees(result, data, groups)
+
+
+def test_short_rows_in_tiny_groups_do_not_draw_whole_batches():
+    random = np.random.default_rng(0)
+    data = random.standard_normal((12_000, 96), np.float32) * random.uniform(0.05, 1, (12_000, 1))
+    result = ClusterModel(data, 900).run(0)
+    assert result.iterations == 1
+    assert result.inertia < 0.98 * ClusterModel(data, 900, refinement="off").run(0).inertia

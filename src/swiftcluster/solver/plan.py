@@ -217,5 +217,6 @@ def make_schedule(rows: int, columns: int, groups: int, effort: Effort) -> Sched
     batch = max(min(2 * groups + 1024, rows // 8), 16)
     if groups < 1000 or groups * (24 + columns) < 200_000:
         return Schedule(int(epochs * rows), batch, 0, 0, effort)
-    cell = 32 if groups <= 8192 else 64 if groups < 32_768 else max(128, groups // 4096)
-    return Schedule(int(epochs * rows), batch, cell, 12 if groups < 3000 else 16, effort)
+    cell = 32 if groups <= 16_384 else max(64, groups // 4096)
+    probes = 12 if groups < 3000 else 16 if groups < 8192 else 30
+    return Schedule(int(epochs * rows), batch, cell, probes)

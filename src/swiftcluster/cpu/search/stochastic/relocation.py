@@ -137,6 +137,7 @@ def split_groups(
     The first cut is across the group's axis or, if `by_row` says so, halfway to its farthest row.
     """
     old, new = costliest[part], dissolved[part]
+    groups.floors[old] = groups.floors[new] = 0.0
     for column in range(0, groups.width, LANES):
         mean = load(groups.means, old * groups.width + column, LANES)
         if by_row[old]:

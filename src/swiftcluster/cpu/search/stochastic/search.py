@@ -26,6 +26,7 @@ from swiftcluster.numeric import Array, parts_of, rounded_up
 _FLAT_SHIFT = 9  # Without probing, a cell is just the slots that one key can name.
 _SPARE_SLOTS = 1.06  # So that the last centres to be filed still have a choice of cells.
 _FIRST_FILINGS = 3
+_FLOOR_SHARE, _HIGHEST_FLOOR = 0.15, 2.5  # Of the mean size; in rows. See `Groups.floors`.
 _PRIOR = 0.5  # The rows that a starting centre counts for.
 _FEWEST_COLUMNS_IN_BYTES = 24
 _SURVEYED_AT_ONCE = 1 << 22  # Rows between chances for Ctrl-C.
@@ -65,7 +66,7 @@ class CodedSearch:
         self._encoded = 0
         arguments = self._rows, self._groups, self._centers, 0, 0
         self._part = parts_of(len(centers), self._team.threads)  # So a group stays in one cache.
-        self._encode = steps.encode_centers.bind(self._groups, self._centers)
+        self._encode = steps.encode_centers.bind(self._groups, self._centers, 1.0)
         self._assign = steps.assign_batch.bind(*arguments, 0, 1.0)
         self._update = steps.update_groups.bind(*arguments, 0, self._part)
         self._file(_FIRST_FILINGS)
@@ -101,6 +102,7 @@ class CodedSearch:
             masses=np.full(count, _PRIOR),
             weights=np.zeros(count),
             sizes=np.zeros(count, np.int32),
+            floors=np.zeros(count),
         )
 
     def _matrix(self, padded: Array) -> Rows:
@@ -176,6 +178,8 @@ class CodedSearch:
         stop = min(start + self._settings.batch, rows.count)
         count = stop - start
         self._encode_rows(stop)
+        least = min(max(_FLOOR_SHARE * self._visited / groups.count, 1.0), _HIGHEST_FLOOR)
+        self._encode.update(least=least)
         team.run(self._encode, self._slots // LANES, groups.means.size / 2)
         scored = filed.count + (filed.probes << filed.shift) if filed.probes else groups.count
         self._assign.update(start=start, stop=stop, step=self._step, mass=mass)
@@ -252,7 +256,7 @@ class CodedSearch:
         """The arrays that steps change, but for the codes."""
         owners = {
             "row": (self._rows, "labels masses visits rivals costs margins projections"),
-            "group": (self._groups, "means axes masses weights sizes"),
+            "group": (self._groups, "means axes masses weights sizes floors"),
             "cell": (self._centers.cells, "sizes order slots"),
             "survey": (self._survey, "moved"),
         }

@@ -62,6 +62,9 @@ class Groups(Record):
     masses: Array
     weights: Array
     sizes: Array
+    # To a row that would join it, a group counts as at least so many rows. A batch is assigned at
+    # once, so a lone row near the middle would win most of it, lose it, and win it again.
+    floors: Array
 
 
 @inline

@@ -97,14 +97,17 @@ def _project(groups: Groups, centers: CodedCenters, group: int) -> float:
 
 
 @Kernel.for_cases(MEAN_CASES)
-def encode_centers(groups: Groups, centers: CodedCenters, part: int, worker: int) -> None:
+def encode_centers(
+    groups: Groups, centers: CodedCenters, least: float, part: int, worker: int
+) -> None:
     cells, first = centers.cells, part * LANES
     used = cells.sizes[first >> cells.shift] - (first & (1 << cells.shift) - 1)
     for slot in range(first, first + min(used, LANES)):
         group = cells.order[slot]
         stiffness = _project(groups, centers, group) if centers.spherical else 1.0
         centers.stiffness[group] = stiffness = _FIXED if group < groups.fixed else stiffness
-        size = stiffness * max(groups.sizes[group], 1)
+        groups.floors[group] = max(groups.floors[group], max(groups.sizes[group] / 16, least))
+        size = stiffness * max(groups.sizes[group], groups.floors[group])
         centers.discounts[slot] = size / (size + 1)
     fill_slots(centers.panels, centers.points, load(cells.order, first, LANES), used, first, worker)
 
@@ -194,7 +197,8 @@ def _cost(rows: CodedRows, groups: Groups, centers: CodedCenters, row: int, key:
     squared = max(from_bits(ints(key >> 32, 1))[0], 0.0) / centers.discounts[slot]
     whole = max(groups.weights[group], weight) * centers.stiffness[group]
     if group != rows.labels[row]:
-        return squared * whole / (whole + weight + 1e-300)
+        whole = max(whole, groups.floors[group] * centers.stiffness[group])
+        return squared * whole / (whole + weight)
     if groups.sizes[group] == 1 and group >= groups.fixed:
         return 0.0
     share = rows.masses[row] / (groups.masses[group] * centers.stiffness[group] + 1e-300)
