@@ -219,4 +219,4 @@ def make_schedule(rows: int, columns: int, groups: int, effort: Effort) -> Sched
         return Schedule(int(epochs * rows), batch, 0, 0, effort)
     cell = 32 if groups <= 16_384 else max(64, groups // 4096)
     probes = 12 if groups < 3000 else 16 if groups < 8192 else 30
-    return Schedule(int(epochs * rows), batch, cell, probes)
+    return Schedule(int(epochs * rows), batch, cell, probes, effort)
