@@ -58,6 +58,7 @@ def test_sparse_rows():
     random = np.random.default_rng(0)
     data = random.integers(3, size=(200, 40)) * (random.random((200, 40)) < 0.1) * 1.0
     check(data, data[:50].copy(), 6, given=scipy.sparse.csr_array(data))
+    check(data, data[:160].copy(), 150, given=scipy.sparse.csr_array(data))
 
 
 @pytest.mark.parametrize("columns", [3, 100])

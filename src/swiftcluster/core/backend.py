@@ -42,10 +42,17 @@ class GroupSurvey(NamedTuple):
     margins: Array  # What sending the rows to their next best groups would add.
     known: Array  # The share of the group for which that is up to date.
     error: float  # The mean square of what coding took from the rows.
+    rents: Array  # Under limits, the group's price on all its rows: what its capacity is worth.
 
 
 class StochasticSearch(Protocol):
     """The state of a search by mini-batches. `solver.stochastic` has the method."""
+
+    def reprice(self, lightest: float, heaviest: float, rate: float) -> None:
+        """A step of dual ascent on the groups' prices, towards these multiples of an equal share.
+
+        A rate of 1 raises a group that is one share too heavy by a typical row's margin.
+        """
 
     def step(self, mass: float, with_axes: bool) -> int:
         """Assigns the next batch, whose rows count `mass` times in the means. Gives its size."""

@@ -15,7 +15,8 @@ from swiftcluster.solver.repair import assign_to_all
 
 # Centres and prices are first fitted to samples, each this many times the size of the one before.
 _GROWTH = 5
-_DEAR_ROWS, _LEAST_GAIN = 200_000, 5e-4
+_FITTED_ROWS = 4  # For each of the centres' values. With fewer, a sample would spoil the centres.
+_LEAST_GAIN, _DEAR_ROWS, _LEAST_GAIN_IF_DEAR = 1e-4, 200_000, 5e-4
 _FEWEST_ROWS, _FEWEST_IN_GROUP = 2000, 30
 # Where this share of the weight is beyond the limits, narrow rows get new starts too.
 _LOPSIDED, _NARROW = 0.1, 4
@@ -52,10 +53,18 @@ def check_limits(source: Source, problem: Problem) -> None:
     raise WeightLimitError.of(cause, weights, groups)
 
 
-def limited_gain(source: Source, problem: Problem) -> float:
-    """The least share of the inertia for which another pass within the limits is worth while."""
-    dear = problem.is_limited and problem.refinement != "off" and source.count >= _DEAR_ROWS
-    return _LEAST_GAIN * dear
+def limited_gain(source: Source, problem: Problem, planned: float) -> float:
+    """The least share of the inertia for which another pass is worth while."""
+    if not problem.is_limited or problem.refinement == "off":
+        return planned
+    return _LEAST_GAIN_IF_DEAR if source.count >= _DEAR_ROWS else min(planned, _LEAST_GAIN)
+
+
+def limited_shares(source: Source, problem: Problem) -> tuple[float, float] | None:
+    """The limits in equal shares of the weight, which a sample has as well as all the rows."""
+    if not (limits := problem.group_weight or problem.group_size):
+        return None
+    return limits[0] * problem.groups / source.weight, limits[1] * problem.groups / source.weight
 
 
 def within_limits(source: Source, centers: Array, run: Run, may_move: bool) -> tuple[Source, Array]:
@@ -71,7 +80,8 @@ def within_limits(source: Source, centers: Array, run: Run, may_move: bool) -> t
     if afresh and not sizes:
         sizes = [max(source.count, _FEWEST_ROWS * limits.weighted)]
     run = run._replace(observer=SILENT).within(0.5)
-    for size in sizes if excess else ():
+    sampled = afresh or (excess and source.count >= _GROWTH * _FITTED_ROWS * centers.size)
+    for size in sizes if sampled else ():
         sample, share = _sample(source, size), size / totals.sum()
         # It has no weights, so its limits are on sizes.
         floors = np.maximum(np.floor(limits.floors * share), limits.floors > 0)
@@ -82,7 +92,12 @@ def within_limits(source: Source, centers: Array, run: Run, may_move: bool) -> t
         least = math.inf
         for start in _starts(sample, centers, run) if afresh and prices is None else [centers]:
             limited = backend.limited(sample, scaled, prices if size > sizes[0] else None, False)
-            moves, inertia = may_move and not rough.is_late(), 0.0
+            moves, inertia = (
+                may_move
+                and (afresh or size >= _FITTED_ROWS * centers.size)
+                and not rough.is_late(),
+                0.0,
+            )
             if moves:
                 found = descend(
                     source.holding(limited), start, rough, _MOMENTUM * (size == sizes[0])

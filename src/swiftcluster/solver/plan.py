@@ -88,6 +88,10 @@ OPTIMISM = 0.8, 1.7
 SHRINKAGE = 0.22  # Of that estimate towards the group's share of the inertia.
 STRAY = 3  # Times its group's mean cost, from which a row may get a centre of its own.
 COARSEST_CODES = 0.03  # Their squared error over the mean squared distance.
+# Under limits, prices move at a rate of 1 for each epoch, but no faster than this in one step.
+PRICING_BEGINS, FASTEST_REPRICING = 0.15, 0.035
+# Limits that come within this factor of an equal share get so many times the epochs.
+TIGHT, TIGHT_EPOCHS = 2, 4
 
 # Samples.
 FEWEST_IN_GROUP = 100  # Rows from which a group's spread can be checked.

@@ -52,7 +52,7 @@ def search(source: Source, run: Run, checkpoint: "Checkpoint | None" = None) -> 
     else:
         start = carry_out(plan, source, run, checkpoint)
     problem, (centers, counted, earlier) = run.problem, start
-    least_gain = max(plan.least_gain, limited_gain(source, problem))
+    least_gain = limited_gain(source, problem, plan.least_gain)
     run = run._replace(
         problem=problem._replace(limits=problem.limits._replace(least_gain=least_gain))
     )

@@ -18,6 +18,7 @@ from swiftcluster.core.problem import Run
 from swiftcluster.core.source import Source, only_block
 from swiftcluster.numeric import Array
 from swiftcluster.solver import plan
+from swiftcluster.solver.limits import limited_shares
 
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
@@ -40,12 +41,17 @@ def searched(
     if centers is None:  # Copies among them get no rows, and are the first to be relocated.
         centers = block.take(order[-problem.groups :])
         centers = problem.admissible(centers, centers)
+    shares = limited_shares(source, problem)
+    if shares and (shares[0] * plan.TIGHT > 1 or shares[1] < plan.TIGHT):
+        effort = effort._replace(
+            epochs=max(effort.epochs, plan.TIGHT_EPOCHS * plan.EFFORTS["standard"].epochs)
+        )
     schedule = plan.make_schedule(len(order), block.columns, problem.groups, effort)
     for fine in False, True:
         settings = SearchSettings(*schedule[1:4], problem.fixed, problem.spherical, fine)
         search = source.backend.stochastic(block, centers, order, settings)
         name = "" if checkpoint is None else _name_of(centers, len(order), settings)
-        if _Course(search, schedule, len(order), run).follow(checkpoint, name):
+        if _Course(search, schedule, len(order), run, shares).follow(checkpoint, name):
             return problem.admissible(search.centers(), centers)
         del search  # Its codes go first.
     return None
@@ -60,8 +66,14 @@ class _Course:
     """One search from start to end. A deadline shortens the schedule; it does not cut it off."""
 
     def __init__(
-        self, search: StochasticSearch, schedule: plan.Schedule, rows: int, run: Run
+        self,
+        search: StochasticSearch,
+        schedule: plan.Schedule,
+        rows: int,
+        run: Run,
+        shares: tuple[float, float] | None,
     ) -> None:
+        self._shares = shares
         self._search, self._schedule, self._rows, self._run = search, schedule, rows, run
         # Old visits are forgotten by giving new ones more and more mass.
         self._visits, self._surveyed, self._mass, self._distance = 0.0, 0.0, 1.0, math.nan
@@ -82,6 +94,9 @@ class _Course:
         while done < 1:
             count = search.step(self._mass, done < last)
             self._visits += count
+            if self._shares and done >= plan.PRICING_BEGINS:
+                rate = min(count / self._rows, plan.FASTEST_REPRICING) * (1.05 - done)
+                search.reprice(*self._shares, rate)
             if run.deadline < math.inf:
                 now = clock.now()
                 pace = (self._visits - before) / max(now - began, 1e-9)
@@ -117,6 +132,7 @@ class _Course:
         strays = survey.peaks * survey.sizes > plan.STRAY * survey.costs
         by_row = strays & (survey.peaks > gains)
         gains[by_row] = survey.peaks[by_row]
+        losses, gains = losses + survey.rents, gains + survey.rents
         gains[survey.sizes < 2] = 0
         count = 1 + int(plan.RELOCATED * (problem.groups - problem.fixed))
         cheapest = losses.argsort(kind="stable")[:count]

@@ -7,6 +7,7 @@ import numpy as np
 
 from swiftcluster.compiler.target import LANES
 from swiftcluster.cpu.assign.constrained import network, paths
+from swiftcluster.cpu.assign.constrained.ascent import ascended
 from swiftcluster.cpu.assign.constrained.heaps import CELLS, Frontier, PairingHeaps
 from swiftcluster.cpu.assign.exact import ExactAssigner
 from swiftcluster.cpu.assign.k_nearest import KNearest
@@ -19,6 +20,7 @@ _MOST_REFINEMENTS = 4
 _TOLERANCE = 0.05  # At first, in large squared distances.
 _MOST_LOOSE_ROUNDS = 10
 _LONG_BORDER_ROWS = 500, 25  # In a group: with many columns, and with few.
+_ASCENT_GAIN = 0.9
 _FLOOD = 0.02  # Of all the amounts.
 _LOADS_IN_GROUP = 64
 _LARGE_EXCESS, _MOST_ROUNDS_BY_BORDER = 0.15, 3
@@ -70,9 +72,14 @@ class Transport:
     def solve(self, centers: Array, exactly: bool = True) -> Parcels:
         """Writes the rows' first groups to the labels. The limits hold even if not `exactly`."""
         widest, rounds, refinements, drained = np.inf, 0, 0, False
+        before = np.inf  # The excess before the last dual ascent.
         by_border = self._has_long_borders and (self._opened_many or not exactly)
         while excess := self._seat(centers, by_border):
             if not (rounds or drained) and (drained := self._drain()):
+                continue
+            if not (rounds or by_border) and self._is_worth_ascent(excess, before):
+                start, team, before = self.relative_prices(), self._direct.team, excess
+                self.prices[:] = *ascended(self.ranking, self._amounts, self.limits, start, team), 0
                 continue
             net, rounds = self._net, rounds + 1
             squares = self.candidates[1]
@@ -132,6 +139,13 @@ class Transport:
             network.order_queues, net, heaps, count=heaps, cost=8 * count / heaps
         )
         return float(np.abs(totals).sum(dtype=float) / total)
+
+    def _is_worth_ascent(self, excess: float, before: float) -> bool:
+        """While it keeps gaining, and more rows are amiss than the paths would soon move."""
+        rows = excess * len(self._amounts)
+        return (
+            excess < _ASCENT_GAIN * before and rows > 500 + 2 * self._net.groups and excess > 0.02
+        )
 
     def _drain(self) -> bool:
         """Raises the prices of groups that hold far too much, which is quicker than moving rows.

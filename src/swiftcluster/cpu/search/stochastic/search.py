@@ -29,6 +29,8 @@ _FIRST_FILINGS = 3
 _FLOOR_SHARE, _HIGHEST_FLOOR = 0.15, 2.5  # Of the mean size; in rows. See `Groups.floors`.
 _PRIOR = 0.5  # The rows that a starting centre counts for.
 _FEWEST_COLUMNS_IN_BYTES = 24
+_FEWEST_PRICED = 0.15  # Of the mean size.
+_DEAREST = 4  # The largest price, in mean squared distances.
 _SURVEYED_AT_ONCE = 1 << 22  # Rows between chances for Ctrl-C.
 
 
@@ -63,7 +65,8 @@ class CodedSearch:
             roles=np.zeros(len(centers), np.int32),
         )
         self._place = self._visited = self._step = 0
-        self._encoded = 0
+        self._weights_before, self._last_count = np.zeros(len(centers)), 1
+        self._encoded, self._prices = 0, np.zeros(len(centers))
         arguments = self._rows, self._groups, self._centers, 0, 0
         self._part = parts_of(len(centers), self._team.threads)  # So a group stays in one cache.
         self._encode = steps.encode_centers.bind(self._groups, self._centers, 1.0)
@@ -103,6 +106,7 @@ class CodedSearch:
             weights=np.zeros(count),
             sizes=np.zeros(count, np.int32),
             floors=np.zeros(count),
+            surcharges=np.zeros(count),
         )
 
     def _matrix(self, padded: Array) -> Rows:
@@ -172,11 +176,32 @@ class CodedSearch:
             cells.file_centers(filed, keys, (first - second).argsort(kind="stable"), groups)
             team.run(average, vectors, work / 8)
 
+    def reprice(self, lightest: float, heaviest: float, rate: float) -> None:
+        weights, some = self._groups.weights, slice(0, self._visited, 1 + self._visited // 2048)
+        labels, margins = self._rows.labels[some] + 1, self._rows.margins[some]
+        sums, counts = (np.bincount(labels, each, len(weights) + 1)[1:] for each in (margins, None))
+        # Margins grow with the prices, which could so run away without a bound of their own.
+        dearest = _DEAREST * float(self._rows.costs[some].mean(dtype=float))
+        step = rate * np.minimum((sums + np.median(margins)) / (counts + 1), dearest / _DEAREST)
+        # Most rows chose at earlier prices, so the last batch's moves speak for theirs.
+        expected = weights + (weights - self._weights_before) * (
+            self._visited / self._last_count - 1
+        )
+        shares = expected / expected.mean()
+        above, below = (
+            self._prices + step * np.clip(shares - at, -3, 10) for at in (heaviest, lightest)
+        )
+        self._prices[:] = above.clip(0, dearest) + below.clip(-dearest, 0)
+        # The mean of a few rows lies far out. A price low enough to fill it would then flood it.
+        self._prices[self._groups.sizes < _FEWEST_PRICED * self._groups.sizes.mean()] = 0
+        self._groups.surcharges[:] = self._prices - self._prices.min()
+
     def step(self, mass: float, with_axes: bool) -> int:
         rows, groups, centers, team = self._rows, self._groups, self._centers, self._team
         start, filed = self._place, centers.cells
         stop = min(start + self._settings.batch, rows.count)
         count = stop - start
+        self._weights_before[:], self._last_count = groups.weights, count
         self._encode_rows(stop)
         least = min(max(_FLOOR_SHARE * self._visited / groups.count, 1.0), _HIGHEST_FLOOR)
         self._encode.update(least=least)
@@ -233,6 +258,7 @@ class CodedSearch:
             margins / scale,
             np.where(weights > 0, known / np.maximum(weights, 1e-300), 1),
             float(sums[:, ERROR].sum() / scale),
+            self._prices * weights / scale,
         )
 
     def relocate(
@@ -249,6 +275,8 @@ class CodedSearch:
         )
         self._team.run(call, pairs, pairs * self._visited / groups.count * (60 + rows.columns))
         survey.moved[dissolved[:pairs]] = self._step - 1
+        for prices in self._prices, groups.surcharges:
+            prices[dissolved[:pairs]] = prices[costliest[:pairs]]
         self._file(1)
         return pairs
 
@@ -256,11 +284,11 @@ class CodedSearch:
         """The arrays that steps change, but for the codes."""
         owners = {
             "row": (self._rows, "labels masses visits rivals costs margins projections"),
-            "group": (self._groups, "means axes masses weights sizes floors"),
+            "group": (self._groups, "means axes masses weights sizes floors surcharges"),
             "cell": (self._centers.cells, "sizes order slots"),
             "survey": (self._survey, "moved"),
         }
-        return {"cell_means": self._cell_means} | {
+        return {"cell_means": self._cell_means, "prices": self._prices} | {
             f"{name}_{field}": getattr(owner, field)
             for name, (owner, fields) in owners.items()
             for field in fields.split()

@@ -65,6 +65,7 @@ class Groups(Record):
     # To a row that would join it, a group counts as at least so many rows. A batch is assigned at
     # once, so a lone row near the middle would win most of it, lose it, and win it again.
     floors: Array
+    surcharges: Array  # Under limits, what each adds to a row's cost. None is negative.
 
 
 @inline

@@ -110,6 +110,9 @@ def encode_centers(
         size = stiffness * max(groups.sizes[group], groups.floors[group])
         centers.discounts[slot] = size / (size + 1)
     fill_slots(centers.panels, centers.points, load(cells.order, first, LANES), used, first, worker)
+    for slot in range(first, first + min(used, LANES)):
+        surcharge = groups.surcharges[cells.order[slot]]
+        centers.panels.norms[slot] += surcharge / centers.discounts[slot]
 
 
 @outline
@@ -194,16 +197,17 @@ def _cost(rows: CodedRows, groups: Groups, centers: CodedCenters, row: int, key:
     """
     slot, weight = key & _SLOT_MASK, rows.weights[row]
     group = centers.cells.order[slot]
-    squared = max(from_bits(ints(key >> 32, 1))[0], 0.0) / centers.discounts[slot]
+    surcharge = groups.surcharges[group]
+    squared = max(from_bits(ints(key >> 32, 1))[0] - surcharge, 0.0) / centers.discounts[slot]
     whole = max(groups.weights[group], weight) * centers.stiffness[group]
     if group != rows.labels[row]:
         whole = max(whole, groups.floors[group] * centers.stiffness[group])
-        return squared * whole / (whole + weight)
+        return squared * whole / (whole + weight) + surcharge
     if groups.sizes[group] == 1 and group >= groups.fixed:
-        return 0.0
+        return surcharge
     share = rows.masses[row] / (groups.masses[group] * centers.stiffness[group] + 1e-300)
     rest = max(1 - share, _LEAST_REST)
-    return squared / (rest * rest) * max(1 - weight / (whole + 1e-300), _LEAST_REST)
+    return squared / (rest * rest) * max(1 - weight / (whole + 1e-300), _LEAST_REST) + surcharge
 
 
 @Kernel.for_cases(PANEL_CASES)
@@ -234,7 +238,8 @@ def assign_batch(
         centers.old_masses[row - start] = rows.masses[row]
         rows.labels[row] = centers.cells.order[best & _SLOT_MASK]
         rows.rivals[row] = centers.cells.order[second & _SLOT_MASK]
-        rows.costs[row], rows.margins[row] = min(cost, other), abs(other - cost)
+        rows.margins[row] = abs(other - cost)
+        rows.costs[row] = max(min(cost, other) - groups.surcharges[rows.labels[row]], 0.0)
         rows.masses[row], rows.visits[row] = mass * rows.weights[row], step
 
 
