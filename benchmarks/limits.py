@@ -23,7 +23,7 @@ _ONCE = StopRule.iterations(1)
 def _vectors(names: tuple[str, ...], folder: Path | None, quick: bool) -> Iterator[Any]:
     chosen = [each for each in (*workloads.WORKLOADS, *workloads.CODEBOOKS) if each.name in names]
     for table in workloads.available({each.name: each for each in chosen}.values(), folder, quick):
-        yield table.name, np.random.default_rng(0).permutation(table.data).astype(np.float32)
+        yield table.title, np.random.default_rng(0).permutation(table.data).astype(np.float32)
 
 
 def nearest(folder: Path | None, quick: bool) -> None:

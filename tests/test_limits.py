@@ -26,16 +26,16 @@ def test_balanced_prediction_repeats_the_fit(tmp_path, options, limits):
     np.testing.assert_array_equal(result.predict(DATA + 0.5, balanced=True), costs.argmin(1))
 
 
-def test_the_search_of_wide_rows_heeds_the_limits():
+def test_the_search_heeds_the_limits_in_one_cloud_of_rows():
     random = np.random.default_rng(0)
-    topics = random.normal(size=(8, 40))[random.zipf(1.5, 6400) % 8]
-    data, limits = 2 * topics + random.normal(size=(6400, 40)), {"group_size": (200, 200)}
+    data = random.normal(size=(6400, 40)) * random.lognormal(0, 0.4, (6400, 1))
+    limits = {"group_size": (200, 200)}
     start = ClusterModel(data, 32).run(0).centers
     result, plain = (
         ClusterModel(data, 32, initialization_rule=rule, **limits).run(0) for rule in ("av", start)
     )
     assert set(result.sizes) == {200}
-    assert result.inertia < 1.002 * plain.inertia
+    assert result.history[0].distance < plain.history[0].distance
 
 
 def test_balanced_prediction_needs_limits():

@@ -16,7 +16,7 @@ from swiftcluster.solver.repair import assign_to_all
 # Centres and prices are first fitted to samples, each this many times the size of the one before.
 _GROWTH = 5
 _FITTED_ROWS = 4  # For each of the centres' values. With fewer, a sample would spoil the centres.
-_LEAST_GAIN, _DEAR_ROWS, _LEAST_GAIN_IF_DEAR = 1e-4, 200_000, 5e-4
+_LEAST_GAIN, _DEAR_ROWS, _LEAST_GAIN_IF_DEAR = 2e-4, 200_000, 5e-4
 _FEWEST_ROWS, _FEWEST_IN_GROUP = 2000, 30
 # Where this share of the weight is beyond the limits, narrow rows get new starts too.
 _LOPSIDED, _NARROW = 0.1, 4

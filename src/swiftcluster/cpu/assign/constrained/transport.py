@@ -19,7 +19,7 @@ _ROUNDING_RISE = 1e6  # A rise of this many typical costs leaves too few digits 
 _MOST_REFINEMENTS = 4
 _TOLERANCE = 0.05  # At first, in large squared distances.
 _MOST_LOOSE_ROUNDS = 10
-_LONG_BORDER_ROWS = 500, 25  # In a group: with many columns, and with few.
+_LONG_BORDER_ROWS = 100, 25  # In a group: with many columns, and with few.
 _ASCENT_GAIN = 0.9
 _FLOOD = 0.02  # Of all the amounts.
 _LOADS_IN_GROUP = 64
@@ -49,7 +49,7 @@ class Transport:
         self.ranking = self._finder.ranking
         self.prices = self.ranking.prices[: groups + 1]  # The last is the sink's.
         self._direct, self._amounts, self.limits = direct, amounts, (floors, ceilings)
-        count, self._spare, self._opened_many = len(amounts), 4 * groups, True
+        count, self._spare, self._opened_many = len(amounts), 4 * groups, columns <= FEW_COLUMNS
         self._load = int(amounts.sum()) // (groups * _LOADS_IN_GROUP)
         in_group = _LONG_BORDER_ROWS[columns <= FEW_COLUMNS]
         self._has_long_borders = 1 < groups <= min(count // in_group, math.isqrt(8 * count))
@@ -80,6 +80,9 @@ class Transport:
             if not (rounds or by_border) and self._is_worth_ascent(excess, before):
                 start, team, before = self.relative_prices(), self._direct.team, excess
                 self.prices[:] = *ascended(self.ranking, self._amounts, self.limits, start, team), 0
+                continue
+            if not (rounds or by_border) and self._has_long_borders and excess > _LARGE_EXCESS:
+                by_border = True
                 continue
             net, rounds = self._net, rounds + 1
             squares = self.candidates[1]
