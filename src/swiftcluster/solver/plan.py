@@ -95,6 +95,7 @@ TIGHT, TIGHT_EPOCHS = 2, 4
 
 # Samples.
 FEWEST_IN_GROUP = 100  # Rows from which a group's spread can be checked.
+_SAMPLE_CELLS = 1 << 25  # The most for a local search, since a cluster has to send them.
 _NOT_WORTH_A_PASS, _DEAR_ROWS = 2e-4, 200_000
 # A time budget below this much, plus this many passes, leaves no room for a local search.
 _SEARCH_SECONDS, _SEARCH_PASSES = 0.008, 12
@@ -136,6 +137,7 @@ def make_plan(shape: Shape, problem: Problem, spare: float = math.inf, one_pass:
     if shape.room is not None:
         # Centres from s rows leave about k / s of the inertia to gain.
         wanted = max(min(30_000 * groups, shape.rows // 16), (1 << 16) + 64 * groups)
+        wanted = min(wanted, _SAMPLE_CELLS // (shape.columns + 8))
         wanted = _stochastic_rows(groups, effort) if stochastic else wanted
         rows = max(min(wanted, shape.room), 1024 + 8 * groups)
         if given:

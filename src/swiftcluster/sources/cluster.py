@@ -23,7 +23,7 @@ from swiftcluster.sources.stream import Stream
 
 _LONGEST_JOURNAL, _JOURNAL_BYTES = 64, 1 << 26
 _MOST_SETBACKS = 4  # Workers that spill lose caches all the time, and had better count afresh.
-_SAMPLE_BYTES = 1 << 25
+_SAMPLE_BYTES = 1 << 29
 _ATTEMPTS, _WORKER_SECONDS = 8, 60
 
 Supply = Callable[[list[int]], list[Any]]  # Futures of the chunks with these numbers.
