@@ -40,7 +40,7 @@ def inspect(wheel: Path) -> None:
         binary = lief.parse(library)
         imports = {function.name.lstrip("_") for function in binary.imported_functions}
         if system == "linux":  # Its imports have no type, so LIEF does not call them functions.
-            imports = {symbol.name for symbol in binary.imported_symbols if symbol.name}
+            imports = {symbol.name for symbol in binary.dynamic_symbols if not symbol.shndx} - {""}
         exports = [function.name.lstrip("_") for function in binary.exported_functions]
         missing = kernels - {name.rpartition("_")[0] for name in exports}
         assert imports <= ALLOWED_IMPORTS, f"{wheel.name}: {tier} imports {imports}"
