@@ -22,13 +22,17 @@ def scikit_learn_loop(
 ) -> np.ndarray:
     """The same figure from `KMeans` with one start, on resamples of so many rows."""
     from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
 
     random, groups, scores = np.random.default_rng(0), labels.max() + 1, []
-    for seed in range(repeats):
-        drawn = random.integers(len(data), size=rows or len(data))
-        found = KMeans(groups, random_state=seed, copy_x=False).fit(data.take(drawn, 0)).labels_
-        both = np.bincount(labels[drawn] * groups + found, minlength=groups**2).reshape(groups, -1)
-        scores.append((both / (both.sum(0) + both.sum(1)[:, None] - both)).max(1))
+    with threadpool_limits(1, "blas"):  # Its threads would contend with those of OpenMP.
+        for seed in range(repeats):
+            drawn = random.integers(len(data), size=rows or len(data))
+            found = KMeans(groups, random_state=seed, copy_x=False).fit(data.take(drawn, 0)).labels_
+            both = np.bincount(labels[drawn] * groups + found, minlength=groups**2).reshape(
+                groups, -1
+            )
+            scores.append((both / (both.sum(0) + both.sum(1)[:, None] - both)).max(1))
     return np.mean(scores, 0)
 
 
@@ -53,6 +57,7 @@ def stability(sizes: list[int]) -> Rows:
         # On many rows the loop is timed on a tenth of the refits, and multiplied.
         part = 10 if len(data) > 100_000 else 1
         loop = partial(scikit_learn_loop, data, result.group_ids, REPEATS // part)
+        scikit_learn_loop(data, result.group_ids, 1, 1000)  # So that no import is timed.
         jobs = {"swiftcluster": ours, "whole": loop}
         timings = side_by_side(jobs | ({"thinned": partial(loop, drawn)} if part > 1 else {}))
         seconds, found = timings["swiftcluster"]

@@ -120,7 +120,7 @@ class Drift(Printed):
             middle = "median"
         if now.gaps - then.gaps > max(_MORE_GAPS, self._chance(len(column))):
             where = f" in {now.gaps:.0%} of the rows" * bool(len(values))
-            return then, now, f"is empty{where}, and was so in {then.gaps:.0%} of the fit's rows"
+            return then, now, f"is empty{where}, against {then.gaps:.0%} of the rows in the fit"
         if changed and one_hot:
             return then, now, f"has a category that went from {then.middle:.0%} to {now.middle:.0%}"
         return then, now, _in_words(then, now, middle) if changed else ""

@@ -37,7 +37,7 @@ MOST_ROWS = 50_000  # That are resampled. A larger table is thinned first.
 _MOST_CELLS, _ROWS_A_GROUP = 1 << 23, 64
 _SEARCH_ROWS, _SEARCH_ROWS_A_GROUP = 512, 8  # Altogether, and of even the smallest group.
 _MOST_GROUPS_OF_CANDIDATES, _ROWS_FOR_CANDIDATES, _CELLS_FOR_CANDIDATES = 10, 5000, 1 << 18
-_SEARCH_CYCLES = 30_000_000
+_SEARCH_SWEEPS, _SEARCH_CYCLES = 60, 30_000_000  # The search's budget: for each group, and at most.
 _MOST_BATCHED_GROUPS, _MOST_BATCHED_CELLS = 64, 2048  # Of the centres.
 _REPEATS_A_BATCH, _WORK_A_BATCH = 13, 5e7
 
@@ -187,13 +187,15 @@ def _batched(
     firsts, spans = np.repeat(sizes.cumsum() - sizes, draws), np.repeat(sizes, draws)
     factors, solved = spans / np.repeat(draws, draws), np.zeros(len(seeds), bool)
 
+    sweep = len(spans) * groups * (columns + 5) // 16
+    budget = SwapBudget(min(_SEARCH_SWEEPS * groups * sweep, _SEARCH_CYCLES), groups + 2)
+
     def solve_batch(repeats: slice) -> None:
         seed, number = seeds[repeats.start], len(seeds[repeats])
         lots = np.random.default_rng(seed).random((number, len(spans)))
         rows = order[firsts + (lots * spans).astype(np.intp)]
         answers, counts = Answers.blank(number, groups, columns), np.full(number, len(spans))
         batch = new_batch(filled.take(rows, 0), tiled.weights[rows] * factors, counts, answers)
-        budget = SwapBudget(_SEARCH_CYCLES, groups + 2)
         search_centers(batch, rounded_up(len(spans), LANES), budget, seed)
         solved[repeats] = found = answers.solved.astype(bool)
         overlaps = resampled_overlaps(tiled, answers.centers[found], seed)

@@ -26,7 +26,8 @@ from swiftcluster.cpu.seeding.sampling import uniform
 from swiftcluster.numeric import Array, rounded_up
 
 _MOST_ITERATIONS = 100
-_SETTLED = 2000  # A descent ends once fewer than one row in this many has moved.
+_SETTLED = 1000  # A descent ends once fewer than one row in this many has moved.
+_MOMENTUM = 0.7  # As in `solver.lloyd.descend`: overshooting the means halves a slow drift.
 _TILE = 2 * LANES  # Two vectors of rows, so that one's additions need not wait for the other's.
 
 
@@ -146,7 +147,8 @@ def descend_resamples(job: Resamples, found: Array) -> None:
     for repeat in range(job.repeats):
         _draw(job, repeat)
         first = repeat * groups * columns
-        for _ in range(_MOST_ITERATIONS):
+        for iteration in range(_MOST_ITERATIONS):
+            stride = 1 + _MOMENTUM if iteration else 1.0
             if _assign(job, first, found) * _SETTLED < job.count:
                 break
             for group in range(groups):
@@ -154,7 +156,8 @@ def descend_resamples(job: Resamples, found: Array) -> None:
                     weight = job.sums[(2 * group + 1) * columns + column * job.has_gaps]
                     if weight > 1e-12:
                         mean = job.sums[2 * group * columns + column] / weight
-                        job.centers[first + group * columns + column] = mean
+                        at = first + group * columns + column
+                        job.centers[at] += stride * (mean - job.centers[at])
         for row in range(job.count):  # One that was not drawn has no label, and adds 0.
             at = (repeat * groups + job.group_ids[row]) * groups + min(job.labels[row], groups - 1)
             job.overlaps[at] += job.weights[row]
