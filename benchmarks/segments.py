@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.timing import duration, print_table, side_by_side, times
 from swiftcluster import ClusterModel
+from swiftcluster.compiler.team import usable_cpus
 
 Rows = Iterator[list[str]]
 REPEATS = 100
@@ -18,14 +19,14 @@ _NOT_MEASURES = ["CustomerID", "CensusId", "Unnamed: 0", "X", "year"]
 
 
 def scikit_learn_loop(
-    data: np.ndarray, labels: np.ndarray, repeats: int, rows: int | None = None
+    data: np.ndarray, labels: np.ndarray, repeats: int, rows: int | None = None, threads: int = 1
 ) -> np.ndarray:
     """The same figure from `KMeans` with one start, on resamples of so many rows."""
     from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
     random, groups, scores = np.random.default_rng(0), labels.max() + 1, []
-    with threadpool_limits(1, "blas"):  # Its threads would contend with those of OpenMP.
+    with threadpool_limits({"blas": 1, "openmp": threads}):  # The two pools would contend.
         for seed in range(repeats):
             drawn = random.integers(len(data), size=rows or len(data))
             found = KMeans(groups, random_state=seed, copy_x=False).fit(data.take(drawn, 0)).labels_
@@ -53,23 +54,28 @@ def stability(sizes: list[int]) -> Rows:
         model = ClusterModel(data, groups)
         result = model.run(0)
         ours = partial(model.stability, result, REPEATS, generator=0)
-        drawn = ours().rows
-        # On many rows the loop is timed on a tenth of the refits, and multiplied.
-        part = 10 if len(data) > 100_000 else 1
+        sizes_drawn = list(dict.fromkeys([len(data), ours().rows]))
+        # On many rows the loop is timed on a twentieth of the refits, and multiplied.
+        part = 20 if len(data) > 100_000 else 1
         loop = partial(scikit_learn_loop, data, result.group_ids, REPEATS // part)
         scikit_learn_loop(data, result.group_ids, 1, 1000)  # So that no import is timed.
-        jobs = {"swiftcluster": ours, "whole": loop}
-        timings = side_by_side(jobs | ({"thinned": partial(loop, drawn)} if part > 1 else {}))
+        jobs = {
+            f"{rows} {threads}": partial(loop, rows, threads)
+            for rows in sizes_drawn
+            for threads in (1, usable_cpus())
+        }
+        timings = side_by_side({"swiftcluster": ours} | jobs)
         seconds, found = timings["swiftcluster"]
         loops = [
-            timings[job].seconds * part if job in timings else 0 for job in ("whole", "thinned")
-        ]
+            part * min(timings[f"{rows} {threads}"].seconds for threads in (1, usable_cpus()))
+            for rows in sizes_drawn
+        ] + [0] * (2 - len(sizes_drawn))
         yield [
             name,
             duration(seconds),
             *(f"{duration(each)} ({times(each / seconds)})" if each else "" for each in loops),
             f"{found.jaccard.mean():.2f}",
-            f"{timings['whole'].result.mean():.2f}",
+            f"{timings[f'{len(data)} 1'].result.mean():.2f}",
         ]
 
 

@@ -17,9 +17,14 @@ from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 100_000, 1 << 22, 2000
-# For an upper bound, a lower one, and both.
-_SIGNS = "{name} <= {high}", "{name} > {low}", "{low} < {name} <= {high}"
-_WORDS = "{name} up to {high}", "{name} over {low}", "{name} over {low} and up to {high}"
+# For an upper bound, a lower one, both, and a condition that a gap meets too.
+_SIGNS = "{name} <= {high}", "{name} > {low}", "{low} < {name} <= {high}", "({} or is empty)"
+_WORDS = (
+    "{name} up to {high}",
+    "{name} over {low}",
+    "{name} over {low} and up to {high}",
+    "{}, or empty",
+)
 
 
 def rows_for_rules(schema: Schema) -> int:
@@ -127,7 +132,7 @@ def _conditions(
         text = _condition(schema, column, low, high, forms)
         has_gaps = any(split.has_gaps for split, _ in own)
         if has_gaps and low < math.inf and all(split.gaps_left == left for split, left in own):
-            text = f"({text} or is empty)"
+            text = forms[3].format(text)
         texts.append(text)
     return tuple(texts)
 

@@ -132,6 +132,6 @@ def rules(findings: Findings) -> Iterator[Section]:
             for rule in found
             if rule.group == group
         )
-        parts.append(f"<div><h3>{tag(findings, group)}</h3><ul>{items}</ul></div>")
+        parts.append(f"<div><h3>{tag(findings, group, 'Group ')}</h3><ul>{items}</ul></div>")
     hint = f"A row that meets a rule most likely belongs to that group. {found.grids()[0].caption}"
     yield Section("rules", "Rules of thumb", hint, f'<div class="rules">{"".join(parts)}</div>')

@@ -21,9 +21,10 @@ def text(words: str) -> str:
     return html.escape(printable(words))
 
 
-def tag(findings: Findings, group: int) -> str:
-    """A group's colour, number and name."""
+def tag(findings: Findings, group: int, nameless: str = "") -> str:
+    """A group's colour, number and name. `nameless` precedes a number that stands alone."""
     label = group_labels(findings.summary.names, group + 1)[group]
+    label = label if findings.summary.names else nameless + label
     return f'<span class="swatch" style="background:{charts.colour(group)}"></span>{text(label)}'
 
 

@@ -58,6 +58,8 @@ def report_page(findings: Findings, labels: Sequence[str]) -> str:
     lead = f"{counted(int(summary.sizes.sum()), 'row')}, grouped by {used}."
     if findings.stability:
         lead += f" {findings.stability.verdict}"
+    if findings.selection and not findings.selection.clear:
+        lead += " The rows do not fall into groups by themselves, so the borders are a choice."
     warnings = unused_warning(findings.choice)
     if _is_new(findings) and findings.prediction:
         warnings += findings.prediction.drift.notes
