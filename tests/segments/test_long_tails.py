@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +79,13 @@ def test_streamed_rows_are_prepared_as_those_in_memory(shoppers, result, tmp_pat
     assert (streamed.predictor.preparation.knees == held.predictor.preparation.knees).all()
     assert streamed.centers == pytest.approx(held.centers)
     assert streamed.summary().medians[:, 2] == pytest.approx(held.summary().medians[:, 2], 0.05)
+
+
+def test_dask_frames_are_prepared_as_those_in_memory(table, result):
+    parts = dd.from_pandas(table[COLUMNS], 3, sort=False)
+    found = ClusterModel(parts, 3, scale="auto", initialization_rule=result.centers).run(0)
+    assert found.centers == pytest.approx(result.centers)
+    assert found.summary().medians[:, 1:] == pytest.approx(result.summary().medians[:, 1:])
 
 
 @pytest.mark.parametrize("bad", [np.inf, 1e200, np.nan])

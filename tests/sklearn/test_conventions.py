@@ -60,13 +60,14 @@ def test_checks_that_check_estimator_leaves_out(kind, check):
     getattr(estimator_checks, check)(kind.__name__, kind())
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", sorted(set(ours.__all__) - {"register_onnx"}))
 def test_parameters_and_defaults_are_scikit_learns(name):
     mine, theirs = (
         [(p.name, p.kind, p.default) for p in inspect.signature(f).parameters.values()]
         for f in (getattr(ours, name), getattr(cluster, name))
     )
-    assert [parameter for parameter in mine if parameter[0] != "refinement"] == theirs
+    added = {"refinement", "metric", "missing", "group_size"}
+    assert [parameter for parameter in mine if parameter[0] not in added] == theirs
 
 
 @each_class
