@@ -155,10 +155,10 @@ def test_an_observer_hears_the_progress():
 
 
 @pytest.mark.parametrize("seed", [0, None])
-@pytest.mark.parametrize("options", [{}, {"memory_limit": "1MB"}])
+@pytest.mark.parametrize("options", [{}, {"memory_limit": "300kB"}])
 def test_a_checkpoint_covers_the_search(tmp_path, monkeypatch, options, seed):
     monkeypatch.setattr("swiftcluster.solver.checkpoint._PATIENCE", 0)
-    monkeypatch.setitem(plan.EFFORTS, "standard", plan.EFFORTS["standard"]._replace(epochs=0.5))
+    monkeypatch.setitem(plan.EFFORTS, "standard", plan.EFFORTS["standard"]._replace(epochs=1))
     data, path = blobs([100] * 40, 40, 0.7)[0], tmp_path / "progress"
     model = ClusterModel(data, 30, checkpoint=path, **options)
     with pytest.raises(KeyboardInterrupt):
@@ -192,3 +192,10 @@ def test_short_rows_in_tiny_groups_do_not_draw_whole_batches():
     result = ClusterModel(data, 900).run(0)
     assert result.iterations == 1
     assert result.inertia < 0.98 * ClusterModel(data, 900, refinement="off").run(0).inertia
+
+
+def test_a_stream_with_little_memory_is_searched_sample_by_sample():
+    data = blobs([40] * 500, 48, 0.6)[0]
+    whole, streamed = (ClusterModel(data, 200, memory_limit=m).run(0) for m in (None, "1MB"))
+    assert streamed.inertia < 1.015 * whole.inertia
+    oracle.check_guarantees(streamed, data, 200)

@@ -54,6 +54,9 @@ class StochasticSearch(Protocol):
         A rate of 1 raises a group that is one share too heavy by a typical row's margin.
         """
 
+    def load(self, block: Block, order: Array) -> None:
+        """Goes on with another sample, from `Source.local`. The means remember the last one."""
+
     def step(self, mass: float, with_axes: bool) -> int:
         """Assigns the next batch, whose rows count `mass` times in the means. Gives its size."""
 

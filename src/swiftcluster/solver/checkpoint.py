@@ -18,7 +18,7 @@ from swiftcluster.numeric import Array
 _DESCENT, _SEARCH = "swiftcluster checkpoint 1", "swiftcluster checkpoint 2"
 _CONTENTS = {
     _DESCENT: {"settings", "centers", "history"},
-    _SEARCH: {"settings", "seed", "search", "course"},
+    _SEARCH: {"settings", "seed", "search", "course", "sample"},
 }
 _PATIENCE = 20  # Saving waits this many times as long as it last took.
 

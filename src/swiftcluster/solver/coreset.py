@@ -59,7 +59,9 @@ def missed_a_group(sample: Source, centers: Array, tally: Tally) -> bool:
 
     The excess must be worth a centre: more than the inertia of an average group.
     """
-    excess = tally.squares - 2 * tally_all(sample, centers).squares
+    seen = tally_all(sample, centers)
+    usual = np.maximum(seen.squares / np.maximum(seen.weights, 1e-300), seen.inertia / seen.weight)
+    excess = tally.squares - 3 * usual * tally.weights
     return bool(excess.max() > tally.inertia / len(centers))
 
 

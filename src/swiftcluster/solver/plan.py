@@ -96,6 +96,7 @@ TIGHT, TIGHT_EPOCHS = 2, 4
 # Samples.
 FEWEST_IN_GROUP = 100  # Rows from which a group's spread can be checked.
 _SAMPLE_CELLS = 1 << 25  # The most for a local search, since a cluster has to send them.
+_SAMPLES_AN_EPOCH = 6
 _NOT_WORTH_A_PASS, _DEAR_ROWS = 2e-4, 200_000
 # A time budget below this much, plus this many passes, leaves no room for a local search.
 _SEARCH_SECONDS, _SEARCH_PASSES = 0.008, 12
@@ -120,6 +121,7 @@ class Plan(NamedTuple):
     sampling: Sampling = Sampling.ALL
     rows: int = 0  # In the sample.
     least_gain: float = 0  # The last descent ends once moving the centres would gain less.
+    samples: int = 1  # That the search goes through, one after another.
 
     @property
     def ends_in_one_pass(self) -> bool:
@@ -143,7 +145,11 @@ def make_plan(shape: Shape, problem: Problem, spare: float = math.inf, one_pass:
         if given:
             return Plan(method, Sampling.IMPORTANCE, rows)
         dear = shape.rows >= _DEAR_ROWS or (stochastic and _is_dear(shape, groups))
-        return Plan(method, Sampling.UNIFORM, rows, _NOT_WORTH_A_PASS * dear)
+        samples = 1
+        if stochastic and rows < min(FEWEST_IN_GROUP * groups, shape.rows / 2):
+            # Each costs a read of the source, which is far less than an exact pass.
+            samples = int(effort.epochs * min(_SAMPLES_AN_EPOCH, shape.rows / rows))
+        return Plan(method, Sampling.UNIFORM, rows, _NOT_WORTH_A_PASS * dear, samples)
     hurried = not given and spare < _SEARCH_SECONDS + _SEARCH_PASSES * one_pass
     if stochastic:
         rows = _stochastic_rows(groups, effort)

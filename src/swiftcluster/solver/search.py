@@ -90,7 +90,10 @@ def _by_uniform_sample(
         # It cannot pass the check, so it only has to guide the next sample.
         first = first._replace(problem=run.problem._replace(refinement="off"))
     with contextlib.suppress(TooFewRowsError):
-        centers = _on_sample(plan.method, sample, first, checkpoint) if sample.count else None
+        if plan.samples > 1 and sample.count:
+            centers = _on_samples(plan, source, sample, first, checkpoint)
+        if centers is None and sample.count:
+            centers = _on_sample(plan.method, sample, first, checkpoint)
     if centers is None:
         centers = starting_centers(source, run)
     else:
@@ -105,7 +108,28 @@ def _by_uniform_sample(
             return Start(centers, tally)
     del sample
     sample = coreset.importance_sample(source, centers, plan.rows, run)
-    return Start(_on_sample(plan.method, sample, run, checkpoint))
+    found = _on_sample(plan.method, sample, run, checkpoint)
+    return Start(_better(source, centers, found) if plan.samples > 1 else found)
+
+
+def _on_samples(
+    plan: Plan, source: Source, first: Source, run: Run, checkpoint: "Checkpoint | None"
+) -> Array | None:
+    def draw(random: "np.random.Generator") -> Source:
+        return coreset.uniform_sample(source, plan.rows, run._replace(random=random))
+
+    samples, effort = (
+        stochastic.Samples(draw, plan.samples, source.count),
+        EFFORTS[run.problem.refinement],
+    )
+    return stochastic.searched(
+        first, _stochastic_start(first, run), effort, run, checkpoint, samples
+    )
+
+
+def _stochastic_start(source: Source, run: Run) -> Array | None:
+    """Relocation does the work of k-means++, at a fraction of its cost."""
+    return None if run.problem.start is InitializationRule.AV else starting_centers(source, run)
 
 
 def _on_sample(method: Method, sample: Source, run: Run, checkpoint: "Checkpoint | None") -> Array:
@@ -173,8 +197,7 @@ def _stochastically(
         run = run._replace(deadline=run.deadline - _finish_seconds(source, run))
     if run.is_late():
         return starting_centers(source, run)
-    # Relocation does the work of k-means++, at a fraction of its cost.
-    start = None if problem.start is InitializationRule.AV else starting_centers(source, run)
+    start = _stochastic_start(source, run)
     found = stochastic.searched(source, start, effort, run, checkpoint)
     if found is not None and start is not None and isinstance(problem.start, np.ndarray):
         return _better(source, start, found)

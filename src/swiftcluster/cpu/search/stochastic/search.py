@@ -4,6 +4,7 @@ import numpy as np
 
 from swiftcluster.compiler.target import LANES
 from swiftcluster.core.backend import GroupSurvey, SearchSettings
+from swiftcluster.core.block import Block
 from swiftcluster.cpu.assign.planner import screen_bits
 from swiftcluster.cpu.block import CpuBlock
 from swiftcluster.cpu.buffers import allocate
@@ -50,29 +51,38 @@ class CodedSearch:
         self._block, self._team, self._settings = block, block.team, settings
         self._bits = 16 if settings.fine else screen_bits(block.columns, _FEWEST_COLUMNS_IN_BYTES)
         self._frame = frame_of(block.rows)
-        self._order = np.concatenate([order, np.full(2 * LANES, order[-1])]).astype(np.int32)
-        self._rows = self._new_rows(order)
         self._groups = self._new_groups(centers)
         self._centers = self._new_centers(len(centers))
         self._survey = relocation.Survey(
             sums=np.zeros((len(centers), relocation.SUMS)),
             heads=np.empty(len(centers), np.int32),
-            following=allocate(len(order), np.int32),
+            following=np.empty(0, np.int32),
             farthest=np.zeros(len(centers), np.int32),
             peaks=np.zeros(len(centers)),
             moved=np.full(len(centers), -1, np.int32),
             votes=np.zeros(len(centers), np.int32),
             roles=np.zeros(len(centers), np.int32),
         )
-        self._place = self._visited = self._step = 0
-        self._weights_before, self._last_count = np.zeros(len(centers)), 1
-        self._encoded, self._prices = 0, np.zeros(len(centers))
-        arguments = self._rows, self._groups, self._centers, 0, 0
+        self._step, self._last_count = 0, 1
+        self._weights_before, self._prices = np.zeros((2, len(centers)))
         self._part = parts_of(len(centers), self._team.threads)  # So a group stays in one cache.
         self._encode = steps.encode_centers.bind(self._groups, self._centers, 1.0)
+        self.load(block, order)
+        self._file(_FIRST_FILINGS)
+
+    def load(self, block: Block, order: Array) -> None:
+        assert isinstance(block, CpuBlock)
+        groups, self._block = self._groups, block
+        self._order = np.concatenate([order, np.full(2 * LANES, order[-1])]).astype(np.int32)
+        self._rows = self._new_rows(order)
+        self._survey.exchange("following", allocate(len(order), np.int32))
+        self._place = self._visited = self._encoded = 0
+        # Earlier rows stay in the means, so they still make a group count as large.
+        groups.floors[:] += groups.sizes
+        groups.sizes[:] = groups.weights[:] = 0
+        arguments = self._rows, groups, self._centers, 0, 0
         self._assign = steps.assign_batch.bind(*arguments, 0, 1.0)
         self._update = steps.update_groups.bind(*arguments, 0, self._part)
-        self._file(_FIRST_FILINGS)
 
     def _new_rows(self, order: Array) -> CodedRows:
         block, count, bits = self._block, len(order), self._bits
