@@ -46,8 +46,9 @@ def inspect(wheel: Path) -> None:
         assert imports <= ALLOWED_IMPORTS, f"{wheel.name}: {tier} imports {imports}"
         assert not missing, f"{wheel.name}: {tier} lacks {missing}"
         if (system, architecture) == ("darwin", "aarch64"):
-            signed = binary.has_code_signature and is_signed(library, binary.code_signature.data_offset)
-            assert signed, f"{wheel.name}: {tier} is not signed"
+            assert binary.has_code_signature, f"{wheel.name}: {tier} is not signed"
+            signed = is_signed(library, binary.code_signature.data_offset)
+            assert signed, f"{wheel.name}: {tier} has a wrong signature"
         print(f"{wheel.name}: {tier} exports {len(exports)} symbols, and imports {sorted(imports)}")
 
 

@@ -85,7 +85,7 @@ class ClusterModel:
             default, half of the machine's or container's memory.
         scratch: The folder for what does not fit. By default, the system's temporary one.
         client: A Dask client, whose workers do the passes. Dask data uses the active one.
-        checkpoint: A file that tracks the descent, from which an interrupted run continues.
+        checkpoint: A file that tracks the search, from which an interrupted run continues.
     """
 
     number_of_groups: int
@@ -185,9 +185,8 @@ class ClusterModel:
                     "times cannot be split between groups; limit the groups' weights with ",
                     Option("group_weight"),
                 )
-            if (
-                asked and missing == "error"
-            ):  # Otherwise it is not yet known how many rows get a group.
+            # With gaps allowed, it is not yet known how many rows get a group.
+            if asked and missing == "error":
                 options.feasible_sizes(asked.value, dataset.count, groups)
         rules = options.as_rules(stopping_rules)
         limits = Limits.of(rules)

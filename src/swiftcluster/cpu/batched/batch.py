@@ -48,7 +48,7 @@ class Answers(NamedTuple):
         )
 
 
-class Batch(Record):
+class SmallTables(Record):
     """Problems of one width, each padded to `capacity` rows. Arrays are C-ordered float64."""
 
     problems: int
@@ -77,12 +77,12 @@ class DescentRoom(Record):
 
 
 @inline
-def weight_of(batch: Batch, problem: int, row: int) -> float:
+def weight_of(batch: SmallTables, problem: int, row: int) -> float:
     return batch.weights[problem * batch.capacity + row] if batch.weighted else 1.0
 
 
 @inline
-def heaviest_weight(batch: Batch, problem: int, span: float) -> float:
+def heaviest_weight(batch: SmallTables, problem: int, span: float) -> float:
     """The problem's largest weight, or 0 unless all its values and weights are ordinary.
 
     `span` is the most that the weights may add up to, in units of the lightest.
@@ -105,7 +105,7 @@ def heaviest_weight(batch: Batch, problem: int, span: float) -> float:
 
 
 @inline
-def _assign(batch: Batch, room: DescentRoom, problem: int) -> None:
+def _assign(batch: SmallTables, room: DescentRoom, problem: int) -> None:
     """The definition of nearest (see `rows.exact_distance`), with a row in each lane."""
     count, columns = batch.counts[problem], batch.columns
     for first in range(0, count, LANES):
@@ -131,7 +131,7 @@ def _assign(batch: Batch, room: DescentRoom, problem: int) -> None:
 
 
 @inline
-def _tally(batch: Batch, room: DescentRoom, problem: int) -> None:
+def _tally(batch: SmallTables, room: DescentRoom, problem: int) -> None:
     groups, columns = batch.groups, batch.columns
     for at in range(groups * room.width):
         room.sums[at] = 0.0
@@ -153,7 +153,7 @@ def _tally(batch: Batch, room: DescentRoom, problem: int) -> None:
 
 
 @inline
-def _converges(batch: Batch, room: DescentRoom, problem: int) -> bool:
+def _converges(batch: SmallTables, room: DescentRoom, problem: int) -> bool:
     """Runs Lloyd's algorithm until the centres equal the means, with no group empty."""
     groups, columns = batch.groups, batch.columns
     for at in range(groups * columns):
@@ -176,7 +176,7 @@ def _converges(batch: Batch, room: DescentRoom, problem: int) -> bool:
 
 
 @inline
-def _record(batch: Batch, room: DescentRoom, problem: int) -> None:
+def _record(batch: SmallTables, room: DescentRoom, problem: int) -> None:
     """Writes the answers, with the groups numbered by descending size."""
     groups, columns, sizes = batch.groups, batch.columns, SIZES * batch.groups
     for group in range(groups):
@@ -196,7 +196,7 @@ def _record(batch: Batch, room: DescentRoom, problem: int) -> None:
 
 
 @Kernel
-def descend_each(batch: Batch, room: DescentRoom) -> None:
+def descend_each(batch: SmallTables, room: DescentRoom) -> None:
     for problem in range(batch.problems):
         if batch.solved[problem] and _converges(batch, room, problem):
             _record(batch, room, problem)
@@ -204,10 +204,10 @@ def descend_each(batch: Batch, room: DescentRoom) -> None:
             batch.solved[problem] = 0
 
 
-def new_batch(values: Array, weights: Array | None, counts: Array, answers: Answers) -> Batch:
+def new_batch(values: Array, weights: Array | None, counts: Array, answers: Answers) -> SmallTables:
     """`values` is problems x rows x columns, of any real type."""
     problems, capacity, columns = values.shape
-    return Batch(
+    return SmallTables(
         problems=problems,
         capacity=capacity,
         columns=columns,
@@ -221,7 +221,7 @@ def new_batch(values: Array, weights: Array | None, counts: Array, answers: Answ
     )
 
 
-def finish(batch: Batch) -> None:
+def finish(batch: SmallTables) -> None:
     """Turns the centres that a search left in the batch into exact answers."""
     width, rows = rounded_up(batch.columns, DOUBLE_LANES), rounded_up(batch.capacity, LANES)
     room = DescentRoom(

@@ -4,7 +4,7 @@ import numpy as np
 
 from swiftcluster.compiler.language import Kernel, Record, inline
 from swiftcluster.compiler.simd import run_entry
-from swiftcluster.cpu.batched.batch import Batch, heaviest_weight, weight_of
+from swiftcluster.cpu.batched.batch import SmallTables, heaviest_weight, weight_of
 from swiftcluster.cpu.rows import UNLIMITED
 from swiftcluster.cpu.search.cuts import (
     PENALTY,
@@ -29,7 +29,7 @@ class SortedColumns(Record):
 
 
 @inline
-def _distinct(batch: Batch, column: SortedColumns, problem: int, scale: float) -> int:
+def _distinct(batch: SmallTables, column: SortedColumns, problem: int, scale: float) -> int:
     count, first, last, weight = 0, problem * batch.capacity, np.nan, 0.0
     for at in range(first, first + batch.counts[problem]):
         if batch.weighted:
@@ -80,7 +80,7 @@ def _running_totals(column: SortedColumns, search: CutSearch, count: int, unit: 
 
 @Kernel
 def cut_each(
-    batch: Batch, column: SortedColumns, search: CutSearch, advance: int, slots: int
+    batch: SmallTables, column: SortedColumns, search: CutSearch, advance: int, slots: int
 ) -> None:
     groups, found = batch.groups, search.found
     for problem in range(batch.problems):
@@ -103,7 +103,7 @@ def cut_each(
         batch.solved[problem] = inertia > _FAINTEST * squares
 
 
-def optimal_centers_of(batch: Batch, values: Array) -> None:
+def optimal_centers_of(batch: SmallTables, values: Array) -> None:
     """`values` is the batch's own, problems x rows, in the caller's type, which may sort faster."""
     if not np.can_cast(values.dtype, np.float32):
         values = batch.values[..., 0]

@@ -14,7 +14,7 @@ from swiftcluster.compiler.simd import root, run_entry
 from swiftcluster.compiler.target import LANES
 from swiftcluster.core.problem import MOST_TRIALS
 from swiftcluster.cpu.assign.brute_float32 import TAME
-from swiftcluster.cpu.batched.batch import Batch, heaviest_weight, weight_of
+from swiftcluster.cpu.batched.batch import SmallTables, heaviest_weight, weight_of
 from swiftcluster.cpu.frame import locate
 from swiftcluster.cpu.rows import FEW_COLUMNS, rows_of
 from swiftcluster.cpu.search.cuts import RESOLVED
@@ -56,7 +56,7 @@ def _run(room: SearchRoom, call: int, rows: int) -> None:
 
 @inline
 def _copy_in(
-    batch: Batch, room: SearchRoom, seeds: Seeds, problem: int, size: int, scale: float
+    batch: SmallTables, room: SearchRoom, seeds: Seeds, problem: int, size: int, scale: float
 ) -> float:
     """Gives the weight of the rows."""
     kept, whole = 0, 0.0
@@ -75,7 +75,7 @@ def _copy_in(
 
 
 @inline
-def _frame(batch: Batch, room: SearchRoom, size: int) -> float:
+def _frame(batch: SmallTables, room: SearchRoom, size: int) -> float:
     """Brings typical rows near 0 and 1, and gives the unit."""
     for column in range(room.step):
         room.origin[column] = 0.0
@@ -131,7 +131,9 @@ def _start_chain(room: SearchRoom, seeds: Seeds, points: Points, chain: Chain) -
 
 
 @Kernel
-def search_each(batch: Batch, room: SearchRoom, seeds: Seeds, points: Points, chain: Chain) -> None:
+def search_each(
+    batch: SmallTables, room: SearchRoom, seeds: Seeds, points: Points, chain: Chain
+) -> None:
     groups, columns = batch.groups, batch.columns
     for problem in range(batch.problems):
         heaviest = heaviest_weight(batch, problem, RESOLVED)
@@ -152,7 +154,7 @@ def search_each(batch: Batch, room: SearchRoom, seeds: Seeds, points: Points, ch
         batch.solved[problem] = chain.state[INERTIA] > _FAINTEST * weight
 
 
-def search_centers(batch: Batch, size: int, budget: SwapBudget, seed: int) -> None:
+def search_centers(batch: SmallTables, size: int, budget: SwapBudget, seed: int) -> None:
     """`size` is the rows of the working arrays: whole vectors, and at least the capacity."""
     groups, columns, random = batch.groups, batch.columns, np.random.default_rng(seed)
     # Few columns would be compiled in, and each width would need kernels of its own.

@@ -7,7 +7,15 @@ import numpy as np
 from swiftcluster.explain.display import brief, heading
 from swiftcluster.explain.findings import Findings
 from swiftcluster.explain.report import charts
-from swiftcluster.explain.report.markup import Section, bar, bullets, grids, scrolling, tag, text
+from swiftcluster.explain.report.markup import (
+    PageSection,
+    bar,
+    bullets,
+    grids,
+    scrolling,
+    tag,
+    text,
+)
 from swiftcluster.explain.traits import ORDINARY
 from swiftcluster.numeric import Array
 from swiftcluster.wording import counted
@@ -16,12 +24,12 @@ _PROFILED_COLUMNS, _TABLED_COLUMNS, _TOTALS_ON_A_CARD = 40, 300, 2
 _MOST_GROUPS_WITH_RULES = 20
 
 
-def cards(findings: Findings, shown: int) -> Section:
+def cards(findings: Findings, shown: int) -> PageSection:
     hint = "Each group's share, and what sets it apart."
     if shown < (groups := len(findings.summary.sizes)):
         hint += f" The report shows the first {shown} of the {groups:,} groups."
     markup = "\n".join(_card(findings, group) for group in range(shown))
-    return Section("groups", "The groups", hint, f'<div class="cards">{markup}</div>')
+    return PageSection("groups", "The groups", hint, f'<div class="cards">{markup}</div>')
 
 
 def _card(findings: Findings, group: int) -> str:
@@ -71,7 +79,7 @@ def _sentences(findings: Findings, group: int) -> Iterator[str]:
             yield f"Commonest {heading(name)}: {heading(category)} ({share:.0%})."
 
 
-def profiles(findings: Findings, shown: int, ranked: Array) -> Section:
+def profiles(findings: Findings, shown: int, ranked: Array) -> PageSection:
     summary, traits = findings.summary, findings.traits
 
     def cell(group: int, place: int) -> str:
@@ -105,10 +113,10 @@ def profiles(findings: Findings, shown: int, ranked: Array) -> Section:
         markup += f"<h3>Other columns</h3>{grids(findings.profile.column_grids())}"
     figures = scrolling(summary.to_html(shown, _TABLED_COLUMNS))
     markup += f"<details><summary>All the figures</summary>{figures}</details>"
-    return Section("profiles", "Side by side", hint, markup)
+    return PageSection("profiles", "Side by side", hint, markup)
 
 
-def stability(findings: Findings) -> Iterator[Section]:
+def stability(findings: Findings) -> Iterator[PageSection]:
     if found := findings.stability:
         hint = (
             f"The groups were found afresh {counted(found.repeats, 'time')}, each time on rows "
@@ -116,12 +124,12 @@ def stability(findings: Findings) -> Iterator[Section]:
             "0.85 it counts as stable, and below 0.75 as doubtful."
         )
         table, verdict = found.grids()
-        yield Section(
+        yield PageSection(
             "stability", "Can they be trusted?", hint, grids([verdict, table._replace(caption="")])
         )
 
 
-def rules(findings: Findings) -> Iterator[Section]:
+def rules(findings: Findings) -> Iterator[PageSection]:
     if not 1 < len(findings.summary.sizes) <= _MOST_GROUPS_WITH_RULES:
         return
     found, parts = findings.rules, []
@@ -134,4 +142,4 @@ def rules(findings: Findings) -> Iterator[Section]:
         )
         parts.append(f"<div><h3>{tag(findings, group, 'Group ')}</h3><ul>{items}</ul></div>")
     hint = f"A row that meets a rule most likely belongs to that group. {found.grids()[0].caption}"
-    yield Section("rules", "Rules of thumb", hint, f'<div class="rules">{"".join(parts)}</div>')
+    yield PageSection("rules", "Rules of thumb", hint, f'<div class="rules">{"".join(parts)}</div>')

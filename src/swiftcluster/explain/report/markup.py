@@ -10,7 +10,7 @@ from swiftcluster.explain.report import charts
 from swiftcluster.wording import printable
 
 
-class Section(NamedTuple):
+class PageSection(NamedTuple):
     anchor: str
     title: str
     hint: str

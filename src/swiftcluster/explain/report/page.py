@@ -13,7 +13,15 @@ from swiftcluster.data.quantiles import members
 from swiftcluster.explain.display import brief, heading
 from swiftcluster.explain.findings import Findings, unused_warning
 from swiftcluster.explain.report import charts, groups, rows
-from swiftcluster.explain.report.markup import Section, bar, bullets, grids, scrolling, table, text
+from swiftcluster.explain.report.markup import (
+    PageSection,
+    bar,
+    bullets,
+    grids,
+    scrolling,
+    table,
+    text,
+)
 from swiftcluster.explain.stability import Stability
 from swiftcluster.numeric import Array
 from swiftcluster.wording import counted, listed, shortened
@@ -89,7 +97,7 @@ def _is_new(findings: Findings) -> bool:
     return prediction is not None and bool((prediction.sizes != findings.summary.sizes).any())
 
 
-def _sections(findings: Findings, labels: Sequence[str]) -> Iterator[Section]:
+def _sections(findings: Findings, labels: Sequence[str]) -> Iterator[PageSection]:
     summary = findings.summary
     shown = min(len(summary.sizes), _MOST_GROUPS)
     by_group = members(findings.group_ids, shown)
@@ -99,17 +107,17 @@ def _sections(findings: Findings, labels: Sequence[str]) -> Iterator[Section]:
     if _is_new(findings) and findings.prediction:
         hint = "The shares and averages above are the fit's. All that follows is of this table."
         markup = grids(findings.prediction.drift.grids())
-        yield Section("drift", "This table against the fit", hint, markup)
+        yield PageSection("drift", "This table against the fit", hint, markup)
     yield from groups.stability(findings)
     yield from groups.rules(findings)
     if any(map(len, by_group)):
         plane = rows.row_map(findings, by_group)
-        yield Section("map", "Map", plane.explanation, charts.as_markup(charts.rows(plane)))
+        yield PageSection("map", "Map", plane.explanation, charts.as_markup(charts.rows(plane)))
     yield from _rows(findings, by_group, _columns_to_show(findings, ranked, labels))
     yield _method(findings, ranked[:_RANKED_COLUMNS])
 
 
-def _method(findings: Findings, best: Array) -> Section:
+def _method(findings: Findings, best: Array) -> PageSection:
     summary, clustering = findings.summary, findings.clustering
     hint = "The method is k-means, which puts each row with the nearest of the groups' centres."
     if not np.isnan(summary.variance_explained):
@@ -122,14 +130,14 @@ def _method(findings: Findings, best: Array) -> Section:
     )
     reason = str(clustering.stop_reason).replace("_", " ")
     parts = [
-        Section(
+        PageSection(
             "columns",
             "Columns that separate best",
             "How much of each column's variance lies between the groups. At 100%, knowing a row's "
             "group tells its value.",
             scrolling(f"<table>{lines}</table>"),
         ),
-        Section(
+        PageSection(
             "convergence",
             "Convergence",
             f"The run took {counted(clustering.iterations, 'iteration')}. Reason for stopping: "
@@ -139,15 +147,15 @@ def _method(findings: Findings, best: Array) -> Section:
     ]
     if choice := findings.selection:
         markup = charts.as_markup(choice.plot()) + grids(choice.stability_grids())
-        parts.insert(1, Section("choice", "The number of groups", choice.explanation, markup))
+        parts.insert(1, PageSection("choice", "The number of groups", choice.explanation, markup))
     markup = "".join(
         f'<h3 id="{anchor}">{name}</h3><p class="hint">{text(words)}</p>{markup}'
         for anchor, name, words, markup in parts
     )
-    return Section("method", "Method", hint, bullets(findings.preface()) + markup)
+    return PageSection("method", "Method", hint, bullets(findings.preface()) + markup)
 
 
-def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterator[Section]:
+def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterator[PageSection]:
     summary, outline, batches = findings.summary, findings.outline, findings.table.held
     groups, distances = findings.assignments(0, outline.count)
     starts = np.cumsum([0, *(clean.count for clean in batches)])
@@ -179,14 +187,14 @@ def _rows(findings: Findings, by_group: list[Array], names: list[str]) -> Iterat
         "The rows nearest to their group's centre, complete ones first. "
         "Rows count from 1, below any header."
     )
-    yield Section("typical", "Typical rows", hint, listing(typical))
+    yield PageSection("typical", "Typical rows", hint, listing(typical))
     ranks = np.where(np.isin(groups, findings.outlying), -np.inf, -distances)
     far = rows.smallest(np.where(groups < 0, np.inf, ranks), _OUTLIERS)
     hint = "The rows farthest from their group's centre: unusual cases, or mistakes in the data."
     hint += " Those so far out that they got a group of their own come first." * bool(
         len(findings.outlying)
     )
-    yield Section("outlying", "Outlying rows", hint, listing(far[groups[far] >= 0].tolist()))
+    yield PageSection("outlying", "Outlying rows", hint, listing(far[groups[far] >= 0].tolist()))
 
 
 def _columns_to_show(findings: Findings, ranked: Array, labels: Sequence[str]) -> list[str]:
