@@ -29,9 +29,9 @@ class KernelHook(BuildHookInterface):
         self._scratch.cleanup()
 
     def _compiled_here(self) -> Path:
-        paths = filter(None, [str(Path(self.root, "src")), os.environ.get("PYTHONPATH")])
         command = [sys.executable, "-m", "swiftcluster.compiler.libraries", self._scratch.name]
-        subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)}, check=True)
+        # Not through PYTHONPATH, from which pip drops any folder that an editable install names.
+        subprocess.run(command, cwd=Path(self.root, "src"), check=True)
         return Path(self._scratch.name, sys.platform)
 
 

@@ -280,7 +280,7 @@ def _check_together(
     if options["groups"] and options["max_groups"]:
         raise click.UsageError("--max-groups goes with -k auto")
     if options["checkpoint"] and not options["groups"]:
-        raise click.UsageError("--checkpoint tracks one descent, so it needs a number for -k")
+        raise click.UsageError("--checkpoint tracks one fit, so it needs a number for -k")
     if options["scheduler"] is not None and options["workers"]:
         raise click.UsageError("give either --scheduler or --workers")
 
