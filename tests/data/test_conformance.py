@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from swiftcluster import ClusterModel, InitializationRule, StopRule, choose_number_of_groups
+from swiftcluster.model import run_on
 from tests import oracle
 from tests.data.places import ALL, blobs, placed
 
@@ -25,8 +26,7 @@ def test_the_same_centres_give_what_memory_gives(place, columns, request):
     start = np.vstack([data[:8], np.full((1, columns), 99.0)])  # The last one gets no rows.
     source, options = placed(place, data, request)
     model = ClusterModel(source, 9, initialization_rule=start, **options)
-    with model._open() as opened:
-        assert opened.source.whole is None
+    assert run_on(model, lambda opened, _: opened.source.whole, 0) is None
     result, expected = model.run(), ClusterModel(data, 9, initialization_rule=start).run()
     assert_same(result, expected)
     oracle.check_guarantees(result, data, 9)

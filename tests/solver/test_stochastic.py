@@ -199,3 +199,11 @@ def test_a_stream_with_little_memory_is_searched_sample_by_sample():
     whole, streamed = (ClusterModel(data, 200, memory_limit=m).run(0) for m in (None, "1MB"))
     assert streamed.inertia < 1.015 * whole.inertia
     oracle.check_guarantees(streamed, data, 200)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"), [(4096, {"balance": 0.01}), (100_000, {"refinement": "thorough"})]
+)
+def test_a_search_many_times_as_long_as_its_memory_does_not_overflow(rows, options):
+    data, truth = blobs([rows // 16] * 16, 32)
+    assert ClusterModel(data, 16, **options).run(0).inertia == pytest.approx(truth)

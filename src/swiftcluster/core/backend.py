@@ -60,6 +60,9 @@ class StochasticSearch(Protocol):
     def step(self, mass: float, with_axes: bool) -> int:
         """Assigns the next batch, whose rows count `mass` times in the means. Gives its size."""
 
+    def rescale(self, factor: float) -> None:
+        """Multiplies the mass of every visit so far, which moves no centre."""
+
     def survey(self) -> GroupSurvey: ...
 
     def relocate(

@@ -25,6 +25,8 @@ from swiftcluster.solver.limits import limited_shares
 if TYPE_CHECKING:
     from swiftcluster.solver.checkpoint import Checkpoint
 
+_LARGEST_MASS = 2.0**128  # It grows exponentially, and would overflow in a long search.
+
 
 class Samples(NamedTuple):
     """Where memory holds too few rows for each group: more samples, each to be visited once."""
@@ -121,6 +123,9 @@ class _Course:
             done = self._visits / total
             forgetting = max(1 - done / plan.FORGETTING_ENDS, 0) ** 1.5
             self._mass *= math.exp(forgetting * count / schedule.window(self._rows, groups, total))
+            if self._mass > _LARGEST_MASS:
+                search.rescale(1 / _LARGEST_MASS)
+                self._mass /= _LARGEST_MASS
             due = self._visits >= self._surveyed + schedule.interval(groups, total)
             # A sample has little enough to say of each group once all of it is visited.
             if first <= done < last and (self._left <= 0 if self._samples else due):

@@ -233,6 +233,10 @@ class CodedSearch:
         self._step += 1
         return count
 
+    def rescale(self, factor: float) -> None:
+        self._rows.masses[:] *= factor
+        self._groups.masses[:] *= factor
+
     def _encode_rows(self, stop: int) -> None:
         """Only when first needed, since a short time budget may never reach most of them."""
         start, block = self._encoded, self._block
