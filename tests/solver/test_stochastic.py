@@ -207,3 +207,13 @@ def test_a_stream_with_little_memory_is_searched_sample_by_sample():
 def test_a_search_many_times_as_long_as_its_memory_does_not_overflow(rows, options):
     data, truth = blobs([rows // 16] * 16, 32)
     assert ClusterModel(data, 16, **options).run(0).inertia == pytest.approx(truth)
+
+
+def test_a_budget_just_short_of_the_last_pass_still_buys_a_search(monkeypatch):
+    data, ticks = blobs([200] * 40, 40, 0.7)[0], iter(range(10**6))
+    monkeypatch.setattr(clock, "now", lambda: next(ticks))
+    monkeypatch.setattr("swiftcluster.solver.search._finish_seconds", lambda *_: 100)
+    ClusterModel(data, 50, stopping_rules=StopRule.run_time(90)).run(
+        0, observer=(own := Listener())
+    )
+    assert own.shares[-1] >= 1

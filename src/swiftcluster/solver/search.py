@@ -33,7 +33,10 @@ if TYPE_CHECKING:
 
 _GROSS_MISS = 3  # Times the sample's inertia, which is worth mending even past the deadline.
 _TIMED_SHARE, _FEWEST_TIMED = 24, 64
-_FINISH = 1.2  # The last pass with its results, over the pass alone.
+_IN_BULK = 0.75  # A row's time in the last pass, over its time among the few that are timed.
+# Shares of the last pass's estimated time. The estimate is rough, and even the briefest search
+# gains much, so only a far shorter budget goes without one.
+_HOPELESS, _BRIEFEST = 0.6, 0.15
 
 
 class Start(NamedTuple):
@@ -194,9 +197,10 @@ def _stochastically(
 ) -> Array | None:
     problem = run.problem
     if run.deadline < math.inf:
-        run = run._replace(deadline=run.deadline - _finish_seconds(source, run))
-    if run.is_late():
-        return starting_centers(source, run)
+        finish, now = _finish_seconds(source, run), clock.now()
+        if run.deadline < now + _HOPELESS * finish:
+            return starting_centers(source, run._replace(deadline=-math.inf))
+        run = run._replace(deadline=max(run.deadline - finish, now + _BRIEFEST * finish))
     start = _stochastic_start(source, run)
     found = stochastic.searched(source, start, effort, run, checkpoint)
     if found is not None and start is not None and isinstance(problem.start, np.ndarray):
@@ -211,14 +215,12 @@ def _finish_seconds(source: Source, run: Run) -> float:
     if not guess / 2 < run.deadline - clock.now() < 50 * guess or some < 4 * _FEWEST_TIMED:
         return guess
     centers, seconds = block.take(np.arange(groups) * block.count // groups), []
-    centers = (centers + np.roll(centers, 1, 0)) / 2  # Like means, they are near many rows.
     for count in _FEWEST_TIMED, some:
         rows, began = block.take(slice(count)), clock.now()
         source.backend.open(rows, once=True).tally(centers)
         seconds.append(clock.now() - began)
-    return _FINISH * (
-        seconds[0] + max(seconds[1] - seconds[0], 0) * block.count / (some - _FEWEST_TIMED)
-    )
+    each = max(seconds[1] - seconds[0], 0) / (some - _FEWEST_TIMED)
+    return seconds[0] + _IN_BULK * each * block.count
 
 
 def _optimal(source: Source, centers: Array, run: Run) -> Array | None:
