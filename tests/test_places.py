@@ -185,3 +185,11 @@ def test_cities_of_the_united_states(real_data):
     assert fit(cities, 8, **options).typical_distance < 386.5
     totals = fit(cities, 8, balance=0.02, **options).weights
     assert np.abs(totals / totals.mean() - 1).max() <= 0.02
+
+
+@pytest.mark.parametrize("meridian", [0, 180])
+def test_each_coordinate_has_its_own_deviation(meridian):
+    offsets = np.random.default_rng(0).normal(size=(2000, 2)) * [1, 4]
+    places = (offsets + np.array([40, meridian]) + 180) % 360 - 180
+    summary = ClusterModel(places, 3, metric="geographic").run(0).summary()
+    np.testing.assert_allclose(summary.deviations, offsets.std(0), rtol=0.02)

@@ -10,6 +10,7 @@ from swiftcluster.numeric import Array
 from swiftcluster.solver.solve import Solution
 
 _RESOLVED = 1e-9  # Below this, 1 less a mean vector's squared length is mostly rounding.
+_WRAPPED = 1.5  # Longitudes that deviate this much more than the places do cross the date line.
 
 
 def degrees_text(value: float, longitude: bool) -> str:
@@ -47,12 +48,14 @@ def describe_coordinates(
         unit, total = preparation.divisors[-1], weights.sum()
         within = max(total - between[axes].sum(), 0)
     overall = preparation.restore_centers(np.average(means, 0, weights)[None])[0, columns]
-    deviation = math.degrees(unit * math.sqrt(total / weights.sum()))
-    east = min(deviation / max(math.cos(math.radians(overall[0])), 1e-9), 180)
+    spread = math.degrees(unit * math.sqrt(total / weights.sum()))
+    (north, east), parallel = summary.deviations[columns], math.cos(math.radians(overall[0]))
+    if east * parallel > _WRAPPED * spread:
+        east = min(math.sqrt(max(spread**2 - north**2, 0)) / parallel, 180)
     summary.overall_means, summary.deviations = (
         summary.overall_means.copy(),
         summary.deviations.copy(),
     )
-    summary.overall_means[columns], summary.deviations[columns] = overall, (deviation, east)
+    summary.overall_means[columns], summary.deviations[columns] = overall, (north, east)
     summary.column_variance_explained[columns] = 1 - within / total if total else np.nan
     return within, total
