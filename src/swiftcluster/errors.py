@@ -36,3 +36,7 @@ def about(name: str | Option, rest: str, before: str = "") -> ValueError:
         if isinstance(name, Option)
         else ValueError(before + name + rest)
     )
+
+
+class ForeignCheckpointError(ValueError):
+    """A checkpoint is whole, but is from another run."""

@@ -176,3 +176,13 @@ def test_standard_input_is_streamed_too(shell):
     text = "x,kind\n" + "".join(f"{row % 9},{'ab'[row % 2]}\n" for row in range(20_000))
     words = "fit", "-", "-k", 2, "--categorical", "kind", "--memory-limit", "200kB", "-o", "-"
     assert len(shell.ok(*words, stdin=text).stdout.splitlines()) == 20_001
+
+
+def test_a_checkpoint_of_the_first_release_continues_under_its_own_scale(shell):
+    rows = "".join(f"{row % 7},{1.2 ** (row % 41):.2f}\n" for row in range(200))
+    Path("in.csv").write_text(f"visits,spend\n{rows}")
+    saved = Path(__file__).parent.parent / "fixtures" / "version-1-command-line.checkpoint"
+    Path("run").write_bytes(saved.read_bytes())
+    assert "other options" in shell.error("fit", "in.csv", "-k", 4, "--checkpoint", "run")
+    found = shell.fit("in.csv", "-k", 3, "--checkpoint", "run")
+    assert (found["scale"], found["sizes"]) == ("standard", [101, 79, 20])

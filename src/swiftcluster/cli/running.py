@@ -16,7 +16,7 @@ from swiftcluster.data.names import group_names
 from swiftcluster.data.options import as_codes
 from swiftcluster.data.refit import table_columns
 from swiftcluster.data.table import Table
-from swiftcluster.errors import Option, OptionError
+from swiftcluster.errors import ForeignCheckpointError, Option, OptionError
 from swiftcluster.explain.findings import Findings
 from swiftcluster.formats.cleaning.columns import Wishes, columns_named
 
@@ -80,7 +80,14 @@ def findings_for(loaded: Loaded, options: dict[str, Any], report: bool, progress
     settings = settings_for(loaded, options)
     if not options["earlier"]:  # Whether there are places is then settled.
         settings |= place_settings(loaded, options["metric"], options["scale"])
-    clustering, selection = _cluster(loaded, options, settings, progress)
+    try:
+        clustering, selection = _cluster(loaded, options, settings, progress)
+    except ForeignCheckpointError:
+        if options["scale"] or options["earlier"] or _default_scale(loaded) != "auto":
+            raise
+        # A checkpoint of 0.1.0 goes on under the default that it began with.
+        settings = settings_for(loaded, options | {"scale": "standard"})
+        clustering, selection = _cluster(loaded, options, settings, progress)
     if options["names"]:
         clustering = clustering.named(options["names"])
     progress.show("Describing the groups")

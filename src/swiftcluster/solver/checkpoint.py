@@ -13,6 +13,7 @@ import numpy as np
 from swiftcluster import clock
 from swiftcluster.atomic import replacing
 from swiftcluster.core.problem import Iteration, Problem
+from swiftcluster.errors import ForeignCheckpointError
 from swiftcluster.numeric import Array
 
 _DESCENT, _SEARCH = "swiftcluster checkpoint 1", "swiftcluster checkpoint 2"
@@ -90,7 +91,7 @@ class Checkpoint:
         return arrays
 
     def _foreign(self, difference: str) -> ValueError:
-        return ValueError(
+        return ForeignCheckpointError(
             f"the checkpoint {self._path} is from a run with {difference}; "
             "remove it, or name another file"
         )
