@@ -49,6 +49,7 @@ class Listener(Observer):
         (Shape(10**6, 96), 4096, Method.STOCHASTIC, Sampling.ALL),
         (Shape(10**7, 96), 200, Method.STOCHASTIC, Sampling.IMPORTANCE),
         (Shape(10**9, 96, room=10**6), 4096, Method.STOCHASTIC, Sampling.UNIFORM),
+        (Shape(1000, 96), 900, Method.LOCAL, Sampling.ALL),
         (Shape(5000, 96), 1, Method.NONE, Sampling.ALL),
     ],
 )

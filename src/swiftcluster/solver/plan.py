@@ -173,6 +173,9 @@ def method_for(shape: Shape, problem: Problem) -> Method:
         return Method.LOCAL if problem.fixed else Method.HARTIGAN
     # Below these, swaps end up to several percent lower, and take at most three times as long.
     fewest = 8192 if shape.columns <= 4 else 128 if shape.columns < 32 else 16
+    # Where most groups are one row, the search cannot tell what moving a centre would gain.
+    if shape.rows < 2.5 * problem.groups:
+        return Method.LOCAL
     return Method.STOCHASTIC if problem.groups >= fewest else Method.LOCAL
 
 

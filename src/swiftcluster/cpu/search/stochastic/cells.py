@@ -13,6 +13,7 @@ from swiftcluster.compiler.simd import (
     minimum,
     select,
     store,
+    store_some,
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
 from swiftcluster.cpu.codes import Codes, encode
@@ -124,6 +125,7 @@ def average_cells(centers: Array, cells: Cells, points: Rows, part: int, worker:
             sums = floats(0, LANES)
             for slot in range(cell << cells.shift, (cell << cells.shift) + size):
                 sums += load(centers, cells.order[slot] * width + column, LANES)
-            store(points.values, cell * width + column, sums / floats(size, LANES))
+            mean = sums / floats(size, LANES)
+            store_some(points.values, cell * width + column, mean, points.columns - column)
     picks = minimum(lane_numbers(LANES) + first, cells.count - 1)
     fill_slots(cells.panels, points, picks, cells.count - first, first, worker)

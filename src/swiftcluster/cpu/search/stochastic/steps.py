@@ -14,6 +14,7 @@ from swiftcluster.compiler.simd import (
     root,
     store,
     store_chosen,
+    store_some,
     total,
 )
 from swiftcluster.compiler.target import LANES, TILE_ROWS
@@ -92,7 +93,8 @@ def _project(groups: Groups, centers: CodedCenters, group: int) -> float:
     for column in range(0, groups.width, LANES):
         middle = load(centers.middle, column, LANES)
         mean = load(groups.means, line + column, LANES) - middle
-        store(centers.points.values, line + column, mean * floats(1 / length, LANES) + middle)
+        point = mean * floats(1 / length, LANES) + middle
+        store_some(centers.points.values, line + column, point, centers.points.columns - column)
     return 2 * length / (1 + length)
 
 
